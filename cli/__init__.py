@@ -1,0 +1,1 @@
+"""The `kgstar` command: one small module per verb, over the public API."""

@@ -1,0 +1,1 @@
+"""The public API: each file adds one group of verbs to `Workspace`."""

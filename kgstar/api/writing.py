@@ -1,0 +1,7 @@
+"""Writing the graph and its proposals to files."""
+
+from kgstar.api.base import WorkspaceBase
+
+
+class Writing(WorkspaceBase):
+    pass

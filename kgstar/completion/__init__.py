@@ -1,0 +1,1 @@
+"""Asking a trained model: ranking, the search for what is missing, and confidences."""

@@ -1,0 +1,1 @@
+"""Statements as columns, the term dictionary, and their encoding to ids."""

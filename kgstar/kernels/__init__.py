@@ -1,0 +1,1 @@
+"""The hot loops: each has a PyTorch reference and tested twins for CPU or GPU."""

@@ -1,0 +1,1 @@
+"""Batches, the optimiser, the training loop and evaluation."""

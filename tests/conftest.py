@@ -1,0 +1,38 @@
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from kgstar import Workspace
+from kgstar.cli.main import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Third-party samples and test suites, which are kept beside the checkout and not in it."""
+    folder = Path(os.environ.get("KGSTAR_SHARED", Path(__file__).parents[2] / "shared"))
+    if not folder.is_dir():
+        pytest.skip(f"no shared material at {folder}")
+    return folder
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(tmp_path / "workspace")
+
+
+@pytest.fixture
+def cli(workspace, tmp_path, monkeypatch):
+    """Runs a verb on the `workspace` fixture, in a scratch folder. A traceback fails the test."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("KGSTAR_WORKSPACE", str(workspace.path))
+
+    def run(*arguments, stdin=None):
+        return CliRunner().invoke(main, [str(part) for part in arguments], input=stdin, catch_exceptions=False)
+
+    return run
