@@ -1,7 +1,84 @@
 """SPARQL-star over the graph and its proposals."""
 
-from kgstar.api.base import WorkspaceBase
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable
+from functools import cache
+from typing import TYPE_CHECKING
+
+from kgstar.api.writing import Writing, check_confidence
+from kgstar.errors import KgstarError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from kgstar.sparql.results import Table
+
+TIMEOUT = 60.0
+RESULT_FORMATS = ("csv", "tsv", "json", "turtle")
 
 
-class Querying(WorkspaceBase):
-    pass
+class Querying(Writing):
+    def query(
+        self, text: str, assume: float | None = None, timeout: float | None = TIMEOUT, *, labels: bool = False
+    ) -> pd.DataFrame | bool:
+        """Run SPARQL over the graph and its proposals. Those of at least `assume` also match as ordinary data.
+
+        Returns a bool for ASK, and otherwise a frame. Literals are numbers, booleans or text in it, and other terms
+        are in N-Triples syntax or, with `labels`, as they are shown.
+        """
+        import pandas as pd
+
+        from kgstar.sparql.results import python_value, read_tsv
+
+        answer = read_tsv(self.query_as("tsv", text, assume, timeout))
+        if isinstance(answer, bool):
+            return answer
+        value = cache(python_value)
+        shown = self._labels_of(answer.rows) if labels else {}
+        return pd.DataFrame(
+            [[shown.get(cell) or value(cell) for cell in row] for row in answer.rows], columns=answer.columns
+        )
+
+    def query_as(self, format: str, text: str, assume: float | None = None, timeout: float | None = TIMEOUT) -> str:
+        """The answer in a W3C result format ("csv", "tsv", "json") or, for CONSTRUCT and DESCRIBE, as "turtle"."""
+        from kgstar.sparql.cache import Dataset
+        from kgstar.sparql.queries import prepare
+        from kgstar.sparql.runner import POOL
+
+        if format not in RESULT_FORMATS:
+            raise KgstarError(f"There is no result format {format!r}. Choose from {', '.join(RESULT_FORMATS)}.")
+        if timeout is not None and not timeout >= 0:
+            raise KgstarError(f"The time limit must be a number of seconds, or 0 for none, not {timeout}.")
+        check_confidence("assume", assume)
+        graph = self._graph_stage()
+        query = prepare(text, graph.notes["prefixes"])
+        if format == "turtle" and query.form not in ("CONSTRUCT", "DESCRIBE"):
+            raise KgstarError(f"Only CONSTRUCT and DESCRIBE give Turtle. For {query.form}, choose csv, tsv or json.")
+        proposals = self._proposals_stage(needed=assume is not None, wanted=True)
+        store = Dataset(graph, proposals, assume, query.dialect).store(self._storage)
+        if query.about_proposals and not proposals and not store.notes["scored"]:
+            logging.getLogger("kgstar").warning("There are no proposals to match. `kgstar complete` makes them.")
+        return POOL.run(self._storage.folder(store), query, format, timeout).decode()
+
+    def query_for_display(
+        self, text: str, assume: float | None = None, timeout: float | None = TIMEOUT
+    ) -> Table | bool:
+        """The column names and rows of text that the command shows, or a bool for ASK."""
+        from kgstar.sparql.results import Table, plain_text, read_tsv
+
+        answer = read_tsv(self.query_as("tsv", text, assume, timeout))
+        if isinstance(answer, bool):
+            return answer
+        shown = self._labels_of(answer.rows)
+        return Table(answer.columns, [[shown.get(cell) or plain_text(cell) for cell in row] for row in answer.rows])
+
+    def _labels_of(self, rows: Iterable[Iterable[str]]) -> dict[str, str]:
+        nodes = list({cell for row in rows for cell in row if cell.startswith(("<", "_"))})
+        if not nodes:
+            return {}
+
+        from kgstar.graph.files import load_names
+
+        return dict(zip(nodes, self._storage.load(self._graph_stage(), load_names).display(nodes), strict=True))

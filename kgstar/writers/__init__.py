@@ -1,5 +1,5 @@
 """One file per output form."""
 
-from kgstar.writers.formats import FORMATS, check_output
+from kgstar.writers.formats import FORMATS, Format, check_output
 
-__all__ = ["FORMATS", "check_output"]
+__all__ = ["FORMATS", "Format", "check_output"]
