@@ -23,6 +23,7 @@ from kgstar.api.reading import DIALECTS, FORMATS, QUOTED
 @click.option("--property", multiple=True, metavar="P", help="Wikidata: keep only statements of this property.")
 @click.option("--instance-of", multiple=True, metavar="Q", help="Wikidata: keep only instances of this class.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Wikidata: stop after keeping N entities.")
+@click.option("--header/--no-header", default=None, help="Whether a table has one.  [default: by its column names]")
 @click.option("--skip-invalid", is_flag=True, help="Skip and count broken statements, and read the rest.")
 @click.option("--name", help="Name the source, so that a later one of that name replaces it.")
 @click.option("--remove", multiple=True, metavar="SOURCE", help="Remove a source: a file, or a name from `info`.")
@@ -57,6 +58,8 @@ def report_lines(report: dict[str, Any]) -> Iterator[str]:
         if read["skipped"]:
             yield f"  Skipped {read['skipped']:,} as invalid, such as:"
             yield from (f"    {fault}" for fault in read["faults"])
+    if ignored := report["ignored"]:
+        yield f"Passed over {_some(len(ignored), 'file')} of no known format, such as {ignored[0]}"
     yield from summary_lines(report)
 
 

@@ -33,6 +33,7 @@ class Reading(WorkspaceBase):
         property: Several = (),
         instance_of: Several = (),
         limit: int | None = None,
+        header: bool | None = None,
         skip_invalid: bool = False,
         name: str | None = None,
         remove: Several = (),
@@ -45,7 +46,7 @@ class Reading(WorkspaceBase):
         from kgstar.graph.merging import fingerprint
         from kgstar.graph.sources import Sources
         from kgstar.graph.treatment import Treatment
-        from kgstar.readers.inputs import read_input
+        from kgstar.readers.inputs import read_input, with_folders_listed
         from kgstar.readers.source import Options
 
         opaque, transparent, remove = _listed(opaque), _listed(transparent), _listed(remove)
@@ -63,9 +64,11 @@ class Reading(WorkspaceBase):
             properties=_wikibase_ids("P", property),
             instance_of=_wikibase_ids("Q", instance_of),
             limit=limit,
+            header=header,
             skip_invalid=skip_invalid,
         )
-        read = [one for given in sources for one in read_input(given, options)]
+        inputs, ignored = with_folders_listed(sources)
+        read = [read_input(given, options) for given in inputs]
         if name and len(read) != 1:
             raise KgstarError(f"A name is for one source, and {len(read)} were given.")
         reports = []
@@ -82,7 +85,7 @@ class Reading(WorkspaceBase):
                 reports.append({"source": source.name if file else key, "status": status, **notes})
                 reports[-1]["faults"] = source.faults
             made = stored.make_graph(GRAPH, opaque, transparent, languages)
-        return _summary(made or {}) | {"read": reports, "removed": removed}
+        return _summary(made or {}) | {"read": reports, "removed": removed, "ignored": ignored}
 
     def info(self, top: int = 10) -> dict[str, Any]:
         """The counts, the sources, the `top` predicates and keys, and which stages are current."""

@@ -52,6 +52,14 @@ def take(column: Texts, ids: Ids) -> Texts:
     return column.take(to_arrow(ids))
 
 
+def where(column: Texts, mask: Mask) -> Texts:
+    return take(column, np.flatnonzero(mask))
+
+
+def lengths(column: Texts) -> Ids:
+    return to_numpy(pc.binary_length(column))
+
+
 def matching(column: Texts, pattern: str) -> Mask:
     return to_numpy(pc.match_substring_regex(column, pattern))
 

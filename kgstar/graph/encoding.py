@@ -17,7 +17,7 @@ from kgstar.graph.statements import Flag, Statements
 from kgstar.graph.terms import BLANK_IRI, canonical
 from kgstar.graph.treatment import Treatment
 
-# Under a relation with this many texts, of which under this share recur, those that do are chance: it holds identifiers.
+# A relation with this many texts, of which under this share recur, holds identifiers: those that recur do so by chance.
 MANY_TEXTS, RECURRING_SHARE = 50, 0.1
 
 

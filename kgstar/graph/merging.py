@@ -156,7 +156,7 @@ def with_stable_blanks(statements: Statements) -> Statements:
 
 
 def fingerprint(statements: Statements, *settings: str) -> str:
-    lengths = columns.to_numpy(pc.binary_length(statements.terms))
+    lengths = columns.lengths(statements.terms)
     digest = hashlib.sha256(repr((len(lengths), len(statements), settings)).encode())
     digest.update(statements.terms.buffers()[2][: lengths.sum()] if len(lengths) else b"")
     for column in (lengths, *(getattr(statements, name) for name in _CONTENT)):

@@ -9,7 +9,6 @@ import numpy as np
 
 from kgstar.errors import KgstarError
 from kgstar.graph import columns, terms, vocabulary
-from kgstar.graph.columns import Mask
 from kgstar.graph.literals import RANGE
 from kgstar.graph.statements import Statements
 
@@ -99,7 +98,7 @@ class Names:
             used = [statements.triples[:, 1], statements.pairs[:, 0]][:: -1 if key else 1]
         else:
             used = [np.concatenate([statements.triples[:, 0], statements.triples[:, 2], statements.pairs[:, 1]])]
-        return [_where(statements.terms, columns.marked(len(statements.terms), ids)) for ids in used]
+        return [columns.where(statements.terms, columns.marked(len(statements.terms), ids)) for ids in used]
 
     def _expanded(self, text: str) -> str:
         prefix, colon, local = text.partition(":")
@@ -127,13 +126,15 @@ class Names:
 
     @staticmethod
     def _among(place: columns.Texts, wanted: Sequence[str]) -> list[str]:
-        present = set(_where(place, columns.among(place, [term for term in wanted if "\n" not in term])).to_pylist())
+        present = set(
+            columns.where(place, columns.among(place, [term for term in wanted if "\n" not in term])).to_pylist()
+        )
         return [term for term in dict.fromkeys(wanted) if term in present]
 
     def _labelled(self, place: columns.Texts, text: str) -> list[str]:
         """Those shown by exactly this label; failing that, those with it as any label or alias, in any case."""
         labelled, labels = self._label_rows
-        bearers = _where(labelled, columns.matching(labels, f"(?i)^{_verbatim(terms.string(text))}")).to_pylist()
+        bearers = columns.where(labelled, columns.matching(labels, f"(?i)^{_verbatim(terms.string(text))}")).to_pylist()
         as_properties = [
             term.replace("/entity/P", f"/prop/{path}/P") for term in bearers for path in ("direct", "qualifier")
         ]
@@ -144,7 +145,7 @@ class Names:
     def _by_local_name(place: columns.Texts, text: str) -> list[str]:
         ending = f"[/#:]{_verbatim(text)}>$"
         for case in ("", "(?i)"):
-            if found := _where(place, columns.matching(place, f"{case}^<[^<]*{ending}")).to_pylist():
+            if found := columns.where(place, columns.matching(place, f"{case}^<[^<]*{ending}")).to_pylist():
                 return list(found)
         return []
 
@@ -162,17 +163,13 @@ class Names:
         wanted = _local(text).lower()
         start = f'(?i)["/#:]{_verbatim(wanted[:3])}[^/#]*$'
         labelled, labels = self._label_rows
-        near = self._among(places[0], _where(labelled, columns.matching(labels, start))[:5000].to_pylist())
-        near += (places[0] if len(places[0]) < 5000 else _where(places[0], columns.matching(places[0], start)))[
+        near = self._among(places[0], columns.where(labelled, columns.matching(labels, start))[:5000].to_pylist())
+        near += (places[0] if len(places[0]) < 5000 else columns.where(places[0], columns.matching(places[0], start)))[
             :5000
         ].to_pylist()
         shown = {_local(self._display(term)).lower(): term for term in near if not term.startswith("<<")}
         close = [shown[name] for name in difflib.get_close_matches(wanted[:200], shown)]
         return f"The graph has no {kind} {text!r}." + (f" Did you mean {self._listed(close)}?" if close else "")
-
-
-def _where(column: columns.Texts, mask: Mask) -> columns.Texts:
-    return columns.take(column, np.flatnonzero(mask))
 
 
 def _verbatim(text: str) -> str:

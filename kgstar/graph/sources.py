@@ -62,10 +62,11 @@ class Sources:
         return None
 
     def remove(self, typed: str) -> list[str]:
-        """Remove the source of this name, or all that were read from this file. Returns their names."""
+        """Remove the source of this name, or all that were read from this file or folder. Returns their names."""
         sources = sources_in(self._stages)
-        path = str(Path(typed).resolve())
-        found = [typed] if typed in sources else [name for name in sources if sources[name].notes["path"] == path]
+        path = Path(typed).resolve()
+        within = [name for name, stage in sources.items() if Path(stage.notes["path"] or "").is_relative_to(path)]
+        found = [typed] if typed in sources else within
         if not found:
             found = [name for name, stage in sources.items() if Path(stage.notes["path"] or name).name == typed]
             if len(found) != 1:

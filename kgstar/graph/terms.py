@@ -30,7 +30,7 @@ _ESCAPES = {code: f"\\u{code:04X}" for code in (*range(32), 127, 0xFFFE, 0xFFFF)
     ord(character): "\\" + letter for character, letter in zip('\b\t\n\f\r"\\', 'btnfr"\\', strict=True)
 }
 _needs_escape = re.compile('[\x00-\x1f\x7f"\\\\\ufffe\uffff]').search
-_NOT_IN_IRI = re.compile(r'[\x00-\x20\x7f-\x9f<>"{}|\\^`]|%(?![0-9A-Fa-f]{2})')
+_NOT_IN_IRI = re.compile(r'[\x00-\x20\x7f-\x9f<>"{}|\\^`#\[\]]|%(?![0-9A-Fa-f]{2})')
 _NOT_IN_NAME = re.compile(r"[^\w.~/:@!$&'()*+,;=-]")
 
 
@@ -58,9 +58,12 @@ def name_of(term: str) -> str | None:
 
 def mended_iri(text: str) -> str:
     """A web address as an IRI, with what IRIs forbid percent-encoded; or as a literal, if that does not mend it."""
-    mended = _NOT_IN_IRI.sub(lambda found: quote(found[0]), text)
     try:
-        return str(ox.NamedNode(mended))
+        return f"<{ox.NamedNode(text).value}>"
+    except ValueError:
+        parts = (_NOT_IN_IRI.sub(lambda found: quote(found[0]), part) for part in text.split("#", 1))
+    try:
+        return str(ox.NamedNode("#".join(parts)))
     except ValueError:
         return typed(text, "anyURI")
 

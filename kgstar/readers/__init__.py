@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from kgstar.graph.merging import concatenate, merge
 from kgstar.graph.statements import Statements
-from kgstar.readers.inputs import read_input
+from kgstar.readers.inputs import read_input, with_folders_listed
 from kgstar.readers.source import Options
 
 
@@ -17,5 +17,5 @@ def read_statements(
     With `names`, a table has no header, every cell is a name, and every row is a statement, in the order given.
     """
     options = Options(format=format, names=names)
-    parts = [statements for path in paths for _, _, statements in read_input(path, options)]
+    parts = [read_input(path, options)[2] for path in with_folders_listed(paths)[0]]
     return concatenate(parts) if names else merge(parts)

@@ -1,7 +1,7 @@
 """A look at Turtle on its way to the parser, which neither tells the dialect nor limits nesting."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from kgstar.graph.terms import MAX_NESTING, MAX_TERM_BYTES
 from kgstar.readers.quads import TOO_LONG
@@ -34,11 +34,11 @@ class Dialect:
     def name(self) -> str:
         return self._source.options.dialect or ("1.2" if self._is_new else "2021")
 
-    def watch(self, blocks: Iterable[tuple[int, bytes]]) -> Iterator[bytes]:
+    def watch(self, blocks: Iterable[tuple[int, bytes]]) -> Iterable[tuple[int, bytes]]:
         for line, block in blocks:
             if self._open_string or self._depth or self._may_matter(block):
                 self._scan(line - count_lines(self._open_string), self._open_string + block)
-            yield block
+            yield line, block
 
     def _may_matter(self, block: bytes) -> bool:
         # Searches for one byte are by far the fastest, so they go first.

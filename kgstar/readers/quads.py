@@ -1,7 +1,7 @@
 """What an RDF parser yields, as columns."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -31,6 +31,20 @@ class Quads:
         """An id that no row holds, if the term is absent."""
         return next(iter(np.flatnonzero(columns.among(self.terms, [term])).tolist()), len(self.terms))
 
+    def holds(self, position: int, pattern: str) -> Mask:
+        """The quads whose term at this position matches."""
+        ids = self.rows[:, position]
+        used = np.flatnonzero(columns.marked(len(self.terms), ids))
+        return columns.marked(len(self.terms), used[columns.matching(columns.take(self.terms, used), pattern)])[ids]
+
+    def under(self, pattern: str) -> Mask:
+        return self.holds(1, pattern)
+
+    def column(self, position: int, rows: Mask) -> Texts:
+        """The distinct terms that these quads have at this position, in order."""
+        ids = self.rows[rows, position]
+        return columns.take(self.terms, ids[columns.firsts(columns.numbered(ids))])
+
     def select(self, kept: Mask) -> "Quads":
         rows = self.rows[kept]
         used = columns.marked(len(self.terms), rows.ravel())
@@ -44,19 +58,27 @@ class Quads:
         return Quads(terms, columns.renumbered(self.rows, new_ids), self.prefixes)
 
 
-def batches_of(parsed: Iterable[ox.Quad], source: Source, graphs: bool) -> Iterator[Quads]:
+def batches_of(
+    parsed: Iterable[ox.Quad], source: Source, graphs: bool, first_line: int = 1, line_reached: Callable[[], int] = int
+) -> Iterator[Quads]:
     """Writing N-Quads in Rust and splitting them in Arrow is several times faster than reading each quad in Python."""
     parsed = iter(parsed)
     try:
         while text := ox.serialize(islice(parsed, BATCH), format=ox.RdfFormat.N_QUADS):
             batch = _split(text, graphs)
-            if columns.to_numpy(pc.binary_length(batch.terms)).max() > MAX_TERM_BYTES:
-                raise source.fault(None, TOO_LONG)
+            check_lengths(batch.terms, source)
             yield batch
     except SyntaxError as error:
-        raise source.fault(error.lineno, cause_of(error)) from error
+        raise source.fault(
+            error.lineno + first_line - 1 if error.lineno else line_reached(), cause_of(error)
+        ) from error
     except MemoryError as error:  # the parser's buffer is full
         raise source.fault(None, TOO_LONG) from error
+
+
+def check_lengths(terms: Texts, source: Source) -> None:
+    if columns.lengths(terms).max(initial=0) > MAX_TERM_BYTES:
+        raise source.fault(None, TOO_LONG)
 
 
 def cause_of(error: SyntaxError) -> str:

@@ -17,6 +17,7 @@ from kgstar.errors import KgstarError
 
 BLOCK_BYTES = 1 << 21
 MAX_LINE_BYTES = 64 << 20
+MAX_DEPTH = 128  # of XML and JSON-LD
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 _SHOWN_FAULTS = 5
 
@@ -31,6 +32,7 @@ class Options:
     instance_of: frozenset[str] = frozenset()
     limit: int | None = None
     skip_invalid: bool = False
+    header: bool | None = None  # whether a table has one; None if its first rows are to tell
     names: bool = False  # every cell of a table is a name, and every row a statement
 
     @property
@@ -105,6 +107,18 @@ class Stream(io.RawIOBase):
         size = min(len(buffer), len(unread))
         buffer[:size], self._unread = unread[:size], unread[size:]
         return size
+
+
+class LineFeed(Stream):
+    """Hands a parser one line at a time, to know where it is when its error does not say."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self.line = 0
+        super().__init__(self._lines(chunks))
+
+    def _lines(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        for self.line, text in enumerate(file_over(chunks), 1):
+            yield text
 
 
 def file_over(chunks: Iterable[bytes]) -> IO[bytes]:

@@ -1,0 +1,114 @@
+"""Facts with one position open."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kgstar.graph.facts import Facts, Ids, offsets_of, ranges
+
+OBJECT, SUBJECT, VALUE = range(3)
+OPEN = -1
+MOST_PAIRS = 12  # of context; without a limit a fact with n qualifiers would cost n squared
+Hashes = NDArray[np.uint64]
+
+
+@dataclass(frozen=True)
+class Questions:
+    """Rows of (anchor, role, answer) with pairs of context.
+
+    With R relations, role `position * R + relation` asks for the object, the subject or a key's value. A question for
+    a value is anchored at the subject, and its context starts with the pair (R + predicate, object).
+    """
+
+    rows: Facts
+    identity: Hashes  # equal for equal questions, whatever the answer, and however long the context
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __add__(self, other: "Questions") -> "Questions":
+        return Questions(self.rows + other.rows, np.concatenate([self.identity, other.identity]))
+
+    def take(self, chosen: Ids) -> "Questions":
+        return Questions(self.rows.take(chosen), self.identity[chosen])
+
+    @property
+    def anchors(self) -> Ids:
+        return self.rows.triples[:, 0]
+
+    @property
+    def roles(self) -> Ids:
+        return self.rows.triples[:, 1]
+
+    @property
+    def answers(self) -> Ids:
+        return self.rows.triples[:, 2]
+
+
+def questions_of(rows: Facts) -> Questions:
+    places = np.arange(len(rows.pairs)) - rows.offsets[rows.owners]
+    identity = hashed(-1 - rows.triples[:, 1], rows.triples[:, 0]) + _context_hashes(rows)
+    return Questions(rows.keep_pairs(places < MOST_PAIRS), identity)
+
+
+def end_questions(facts: Facts, relations: int) -> Questions:
+    """A question for each fact's object, then one for each fact's subject."""
+    backward = facts.triples[:, ::-1] + np.array([0, relations, 0], np.int32)
+    return questions_of(facts + Facts(backward, facts.offsets, facts.pairs))
+
+
+def value_questions(facts: Facts, relations: int) -> Questions:
+    """A question for each qualifier's value, in the order of `facts.pairs`."""
+    owners, (keys, values) = facts.owners, facts.pairs.T
+    subjects, predicates, objects = facts.triples[owners].T
+    counts = np.minimum(facts.counts[owners], MOST_PAIRS)
+    offsets, asked = offsets_of(counts), np.repeat(np.arange(len(owners)), counts)
+    places = ranges(facts.offsets[owners] - 1, counts)  # the first of each is overwritten below
+    pairs = facts.pairs[places + (places >= asked)]
+    pairs[offsets[:-1]] = np.stack([relations + predicates, objects], axis=1)
+    roles = VALUE * relations + keys
+    context = _context_hashes(facts)[owners] - hashed(keys, values) + hashed(relations + predicates, objects)
+    rows = Facts(np.stack([subjects, roles, values], axis=1), offsets, pairs)
+    return Questions(rows, hashed(-1 - roles, subjects) + context)
+
+
+def all_questions(facts: Facts, relations: int) -> Questions:
+    return end_questions(facts, relations) + value_questions(facts, relations)
+
+
+def hashed(*columns: NDArray[Any]) -> Hashes:
+    """A 64-bit hash of each row, by the SplitMix finaliser."""
+    mixed = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        mixed += column.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+            mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
+    return mixed
+
+
+def _context_hashes(facts: Facts) -> Hashes:
+    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashed(*facts.pairs.T), dtype=np.uint64)])
+    return np.diff(running[facts.offsets])
+
+
+class Answers:
+    """The entities filed under each of many keys."""
+
+    def __init__(self, keys: Hashes, entities: Ids) -> None:
+        order = np.lexsort((entities, keys))
+        keys, entities = keys[order], entities[order]
+        new = np.ones(len(keys), np.bool_)
+        new[1:] = (keys[1:] != keys[:-1]) | (entities[1:] != entities[:-1])
+        self._keys, self.entities = keys[new], entities[new]
+
+    def spans(self, keys: Hashes) -> tuple[Ids, Ids]:
+        """For each key, where its entities start in `entities`, and how many they are."""
+        starts = np.searchsorted(self._keys, keys)
+        return starts, np.searchsorted(self._keys, keys, side="right") - starts
+
+    def of(self, keys: Hashes) -> tuple[Ids, Ids]:
+        """Every entity under these keys, after the position of its key."""
+        starts, counts = self.spans(keys)
+        return np.repeat(np.arange(len(keys)), counts), self.entities[ranges(starts, counts)]
