@@ -1,10 +1,10 @@
 """`kgstar export`."""
 
 import click
+from kgstar.cli.common import workspace_option
 
 from kgstar import Workspace
 from kgstar.api.writing import INCLUDES
-from kgstar.cli.common import workspace_option
 from kgstar.writers import FORMATS
 
 CONFIDENCE = click.FloatRange(0, 1)

@@ -23,18 +23,16 @@ class Dataset:
         return self._find(storage.stages()) or self._build(storage)
 
     @property
-    def _made_from(self) -> str:
-        return f"{_VERSION} {self.graph.folder} {self.proposals.folder if self.proposals else ''}"
+    def _inputs(self) -> str:
+        return f"{_VERSION} {self.graph.made_from} {self.proposals.folder if self.proposals else ''}"
+
+    def _current(self, stages: Mapping[str, Stage]) -> list[str]:
+        return [name for name in stages if name.startswith(_NAME) and stages[name].notes.get("inputs") == self._inputs]
 
     def _find(self, stages: Mapping[str, Stage]) -> Stage | None:
-        for stage in stages.values():
-            notes = stage.notes
-            if (
-                stage.made_from == self._made_from
-                and notes["assume"] == self.assume
-                and self.dialect in notes["dialects"]
-            ):
-                return stage
+        for name in self._current(stages):
+            if stages[name].notes["assume"] == self.assume and self.dialect in stages[name].notes["dialects"]:
+                return stages[name]
         return None
 
     def _build(self, storage: Storage) -> Stage:
@@ -55,11 +53,10 @@ class Dataset:
             dialects = [self.dialect] if depends_on_dialect(statements) else list(DIALECTS)
             scored = bool(columns.among(statements.terms, SCORES).any())
 
-            stores = [name for name in changes.stages if name.startswith(_NAME)]
-            kept = [name for name in stores if changes.stages[name].made_from == self._made_from][1 - _KEPT :]
-            for name in set(stores) - set(kept):
-                del changes.stages[name]
+            kept = self._current(changes.stages)[1 - _KEPT :]
+            changes.stages = {n: stage for n, stage in changes.stages.items() if n in kept or not n.startswith(_NAME)}
             name = _NAME + "-".join(dialects) + ("" if self.assume is None else f"-assume-{self.assume}")
-            folder = changes.add(name, self._made_from, {"assume": self.assume, "dialects": dialects, "scored": scored})
+            notes = {"inputs": self._inputs, "assume": self.assume, "dialects": dialects, "scored": scored}
+            folder = changes.add(name, self.graph.made_from, notes)
             build_store(statements, self.dialect, folder)
             return changes.stages[name]

@@ -4,70 +4,22 @@ The engine reads `<< s p o >>` in a pattern as "some reifier of that triple", wh
 is to hide `rdf:reifies` from open predicates, and to let a variable that holds a triple term find its reifiers.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import count, pairwise
 
 from kgstar.errors import KgstarError
 from kgstar.sparql.expressions import (
     PARTS,
-    is_triple,
-    may_be_triple,
     rewrite_expression,
     rewrite_quoted,
     rewrite_sort_keys,
 )
 from kgstar.sparql.names import PLACEHOLDER, REIFIES
+from kgstar.sparql.scope import Scope, values_table
 from kgstar.sparql.syntax import Node, one_line, split, wrap
 
 _KEYWORDS = {"FILTER", "BIND", "VALUES", "GRAPH", "OPTIONAL", "MINUS", "UNION", "LATERAL", "{", "."}
-
-
-@dataclass
-class _Scope:
-    """The variables that the query itself may set to a triple term, and those of them that may hold something else."""
-
-    triples: set[str] = field(default_factory=set)
-    mixed: set[str] = field(default_factory=set)
-
-    def including(self, items: Sequence[Node]) -> "_Scope":
-        scope = _Scope(set(self.triples), set(self.mixed))
-        scope._scan(items)
-        return scope
-
-    def _scan(self, items: Sequence[Node]) -> None:
-        for at, item in enumerate(items):
-            if item.key == "VALUES" and at + 2 < len(items):
-                names, rows = _table(items[at + 1], items[at + 2])
-                for name, *cells in zip(names, *rows, strict=False):
-                    self._assign(name.key, [cell for cell in cells if cell[0].key != "UNDEF"])
-            elif item.key == "AS" and at + 1 < len(items):
-                self._assign(items[at + 1].key, [items[:at]])
-            elif item.items and not (at and items[at - 1].key == "EXISTS"):
-                self._scan(item.items)
-
-    def _assign(self, variable: str, values: Sequence[Sequence[Node]]) -> None:
-        if any(may_be_triple(value, self.triples) for value in values):
-            if not all(is_triple(value, self.triples - self.mixed) for value in values):
-                self.mixed.add(variable)
-            self.triples.add(variable)
-
-
-def _table(header: Node, body: Node) -> tuple[list[Node], list[list[list[Node]]]]:
-    """The variables and the rows of cells of a VALUES block."""
-    if header.key == "(":
-        return header.items, [_cells(row.items) for row in body.items]
-    return [header], [[cell] for cell in _cells(body.items)]
-
-
-def _cells(items: Sequence[Node]) -> list[list[Node]]:
-    cells: list[list[Node]] = []
-    for item in items:
-        if cells and (item.key == "^^" or cells[-1][-1].key in ("^^", "-", "+")):
-            cells[-1].append(item)
-        else:
-            cells.append([item])
-    return cells
 
 
 def _clauses(items: Sequence[Node]) -> Iterator[Sequence[Node]]:
@@ -86,9 +38,40 @@ def _clauses(items: Sequence[Node]) -> Iterator[Sequence[Node]]:
         start = end
 
 
+def _within(items: Sequence[Node]) -> list[Node]:
+    return [node for item in items for node in (item, *item.walk())]
+
+
+def _variables(items: Sequence[Node]) -> Counter[str]:
+    return Counter(node.key for node in _within(items) if node.kind == "variable")
+
+
+def _has_blank_labels(group: Node) -> bool:
+    """A label cannot span two groups, so the triples of such a group must stay where they are."""
+    return any(node.kind == "blank" for node in group.walk())
+
+
+def _detach(quoted: Node, label: str) -> str:
+    """Leave a label in place of a quoted triple, and return the pattern that ties it to the triple."""
+    pattern = f"{one_line([quoted]).removesuffix('>>')} ~ {label} >>"
+    quoted.replace(label + " ")
+    return pattern
+
+
+def _is_better_looked_up(clause: Sequence[Node], scope: Scope) -> bool:
+    """The engine joins on a variable from BIND by trying every pair of rows. For plain triples, LATERAL is the same."""
+    if not scope.triples or clause[0].key in _KEYWORDS - {"OPTIONAL"}:
+        return False
+    nodes = _within(clause[-1].items if clause[0].key in _KEYWORDS else clause)
+    keys = {node.key for node in nodes}
+    return keys.isdisjoint({"{", "BIND"}) and not keys.isdisjoint(scope.triples)
+
+
 class Rewriter:
     def __init__(self, query: Node) -> None:
         self._labels = count()
+        self._variables = _variables([query])
+        self._given: set[str] = set()  # inside EXISTS, the variables that come from outside it
         self._opened = {
             argument.key
             for parent in (query, *query.walk())
@@ -96,9 +79,9 @@ class Rewriter:
             if name.key == "ISTRIPLE" or name.key in PARTS
             for argument in bracket.items
         }
-        self._query(query.items, _Scope())
+        self._query(query.items, Scope())
 
-    def _query(self, items: list[Node], outer: _Scope) -> None:
+    def _query(self, items: list[Node], outer: Scope) -> None:
         keys = [item.key for item in items]
         end = keys.index("VALUES") if "VALUES" in keys else len(items)
         groups = [item for item in items[:end] if item.key == "{"]
@@ -119,15 +102,17 @@ class Rewriter:
         if "ORDER" in keys:
             rewrite_sort_keys(items[keys.index("ORDER") : end])
 
-    def _group(self, group: Node, outer: _Scope) -> None:
+    def _group(self, group: Node, outer: Scope) -> None:
         if group.items and group.items[0].key == "SELECT":
             projection = group.items[: [item.key for item in (*group.items, group)].index("{")]
             keys = {item.key for item in projection}
-            self._query(group.items, outer if "*" in keys else _Scope(outer.triples & keys, outer.mixed & keys))
+            self._query(group.items, outer if "*" in keys else Scope(outer.triples & keys, outer.mixed & keys))
             return
         scope = outer.including(group.items)
+        movable = not _has_blank_labels(group)
         for clause in _clauses(group.items):
             keyword = clause[0].key
+            lateral = movable and clause[0] is not group.items[0] and _is_better_looked_up(clause, scope)
             if keyword in ("FILTER", "BIND"):
                 self._expression(clause[1:], scope)
             elif keyword == "VALUES" and len(clause) == 3:
@@ -141,11 +126,21 @@ class Rewriter:
                     self._group(branch, around)
             else:
                 group.closer = self._triples(clause, scope) + group.closer
+            if lateral:
+                clause[0].gap = " LATERAL { " + clause[0].gap
+                clause[-1].closer += " }"
 
-    def _expression(self, items: Sequence[Node], scope: _Scope) -> None:
-        rewrite_expression(items, scope.triples, lambda group: self._group(group, scope))
+    def _expression(self, items: Sequence[Node], scope: Scope) -> None:
+        rewrite_expression(items, scope.triples, lambda group: self._exists(group, scope))
 
-    def _values(self, clause: Sequence[Node], scope: _Scope, *, inline: bool) -> None:
+    def _exists(self, group: Node, scope: Scope) -> None:
+        before = self._given
+        if not _has_blank_labels(group):
+            self._given = set(self._variables - _variables([group]))
+        self._group(group, scope)
+        self._given = before
+
+    def _values(self, clause: Sequence[Node], scope: Scope, *, inline: bool) -> None:
         keyword, header, body = clause
         quoted = [node for node in body.walk() if node.key == "<<"]
         if not any(item.key == "<<" for node in quoted for item in node.items):
@@ -155,7 +150,7 @@ class Rewriter:
         if not inline:
             raise KgstarError("Nested quoted triples work in VALUES only inside the pattern: { VALUES ?t {...} ... }.")
         # A triple term cannot be the subject of a constant one, so each row is computed.
-        names, rows = _table(header, body)
+        names, rows = values_table(header, body)
         branches = []
         for row in rows:
             if len(row) != len(names):
@@ -165,30 +160,59 @@ class Rewriter:
                     rewrite_quoted(cell[0], scope.triples)
             bound = [(name, cell) for name, cell in zip(names, row, strict=True) if cell[0].key != "UNDEF"]
             branches.append("{" + "".join(f"BIND({one_line(cell)} AS {name.key})" for name, cell in bound) + "}")
-        keyword.text = "{" + " UNION ".join(branches) + "}" + "\n" * f"{header}{body}".count("\n")
-        for node in (header, body):
-            node.gap, node.text, node.items, node.closer = "", "", [], ""
+        keyword.replace("{" + " UNION ".join(branches) + "}")
+        header.replace("")
+        body.replace("")
 
-    def _triples(self, items: Sequence[Node], scope: _Scope, *, template: bool = False) -> str:
+    def _triples(self, items: Sequence[Node], scope: Scope, *, template: bool = False) -> str:
         """Rewrite the triples about one subject, and return the filters that their group needs."""
         filters = "" if template else "".join(self._open_predicates(items, scope))
-        for node in [node for item in items for node in (item, *item.walk()) if node.key in scope.triples]:
+        if self._given:
+            self._start_from_given(items, scope)
+            return filters
+        links = self._links(items, scope, "_:", f" ; {PLACEHOLDER} true" if template else "")
+        if items[0].key == "<<" and len(items) > 1 and not template:
+            # Between equal choices the engine starts with the first, and all reifiers are a slow start.
+            items[-1].closer += f" . {_detach(items[0], self._label('_:'))}"
+        items[0].gap += links
+        return filters
+
+    def _start_from_given(self, items: Sequence[Node], scope: Scope) -> None:
+        """The engine plans EXISTS as if nothing were bound, and would scan a whole key for each row."""
+        links = self._links(items, scope, "?", "")
+        if items[0].key == "<<" and len(items) > 1 and self._given.issuperset(_variables(items[:1])):
+            links += _detach(items[0], self._label("?"))
+        if links:
+            wrap(items, f"{links} LATERAL {{ ", " }")
+        elif len(items) == 4 and items[3].key == "{|" and self._given.issuperset(_variables(items[:3])):
+            label = self._label("?")
+            items[3].text = f" ~ {label} LATERAL {{ {label} "
+            items[3].closer = items[3].closer.removesuffix("|}") + "}"
+
+    def _links(self, items: Sequence[Node], scope: Scope, sigil: str, marker: str) -> str:
+        """Put a reifier in place of each variable that holds a triple term, and return the triples that tie them."""
+        links = ""
+        for node in _within(items):
             if node.key in scope.mixed:
                 raise KgstarError(
                     f"{node.key} is used in a triple pattern, but is set both to quoted triples and to other terms. "
                     f"Give each kind its own branch: {{ VALUES {node.key} {{ << s p o >> }} ... }} UNION {{ ... }}."
                 )
-            node.text = f"_:kgstar{next(self._labels)}"
-            marker = f" ; {PLACEHOLDER} true" if template else ""
-            items[0].gap += f" {node.text} {REIFIES} {node.key}{marker} . "
-        return filters
+            if node.key in scope.triples:
+                node.text = self._label(sigil)
+                links += f" {node.text} {REIFIES} {node.key}{marker} . "
+        return links
 
-    def _open_predicates(self, items: Sequence[Node], scope: _Scope) -> Iterator[str]:
+    def _label(self, sigil: str) -> str:
+        return f"{sigil}kgstar__{next(self._labels)}"
+
+    def _open_predicates(self, items: Sequence[Node], scope: Scope) -> Iterator[str]:
         yield from self._properties(items[0], items[1:], scope)
-        for node in [node for item in items for node in (item, *item.walk()) if node.key in ("[", "{|")]:
-            yield from self._properties(node, node.items, scope)
+        for node in _within(items):
+            if node.key in ("[", "{|"):
+                yield from self._properties(node, node.items, scope)
 
-    def _properties(self, subject: Node, items: Sequence[Node], scope: _Scope) -> Iterator[str]:
+    def _properties(self, subject: Node, items: Sequence[Node], scope: Scope) -> Iterator[str]:
         """A named reifier keeps its `rdf:reifies`, unless the query treats it as a quoted triple."""
         _narrow_negations(items)
         if subject.kind in ("iri", "name"):
@@ -196,8 +220,8 @@ class Rewriter:
         plain = subject.kind == "variable" and subject.key not in scope.triples and subject.key not in self._opened
         for verb, *_ in split(items, ";"):
             if verb.kind == "variable":
-                unless = f" || isIRI({subject.key})" if plain else ""
-                yield f" FILTER(!sameTerm({verb.key}, {REIFIES}){unless}) "
+                kept = f"isIRI({subject.key})" if plain else "false"
+                yield f" FILTER(IF(sameTerm({verb.key}, {REIFIES}), {kept}, true)) "
 
 
 def _narrow_negations(items: Sequence[Node]) -> None:

@@ -47,6 +47,10 @@ class Node:
             if item.items:
                 yield from item.walk()
 
+    def replace(self, text: str) -> None:
+        inside = str(self).removeprefix(self.gap)
+        self.text, self.items, self.closer = text + "\n" * inside.count("\n"), [], ""
+
     def __str__(self) -> str:
         return self.gap + self.text + "".join(map(str, self.items)) + self.closer
 

@@ -1,5 +1,6 @@
 """The process that answers queries, one at a time, until its input closes."""
 
+import gc
 import os
 import queue
 import struct
@@ -42,6 +43,7 @@ def main() -> None:
     from kgstar.sparql.engine import answer
 
     _limit_memory()
+    gc.set_threshold(1_000_000)  # rows hold no cycles, and collecting among them doubles the time of a large result
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=[requests], daemon=True).start()
     stores: dict[bytes, Store] = {}
