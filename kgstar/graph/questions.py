@@ -112,3 +112,22 @@ class Answers:
         """Every entity under these keys, after the position of its key."""
         starts, counts = self.spans(keys)
         return np.repeat(np.arange(len(keys)), counts), self.entities[ranges(starts, counts)]
+
+
+def answered(questions: Questions, answers: Ids, relations: int) -> Facts:
+    """The facts that these answers would make. A qualifier asked for comes first among its fact's pairs."""
+    rows, positions = questions.rows, questions.roles // relations
+    triples = np.stack([questions.anchors, questions.roles % relations, answers], axis=1)
+    triples[positions == SUBJECT] = triples[positions == SUBJECT, ::-1]
+    pairs, for_value = rows.pairs.copy(), positions == VALUE
+    firsts = rows.offsets[:-1][for_value]
+    pairs[firsts], triples[for_value, 1:] = triples[for_value, 1:], rows.pairs[firsts] - [relations, 0]
+    return Facts(triples, rows.offsets, pairs)
+
+
+def claims(questions: Questions, relations: int) -> Hashes:
+    """Like `identity`, but blind to qualifiers: what makes an answer new to the graph."""
+    about = np.zeros((len(questions), 2), np.int64)
+    for_value = questions.roles >= VALUE * relations
+    about[for_value] = questions.rows.pairs[questions.rows.offsets[:-1][for_value]]
+    return hashed(questions.anchors, questions.roles, *about.T)

@@ -1,0 +1,130 @@
+"""Where a model expects a question's answers. An entity's score is minus its distance from the region."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from kgstar.kernels.hinge import broadcast_sums, hinge_sums
+from kgstar.kernels.lift import lifted_points, lifted_regions
+
+
+class Region(ABC):
+    """One region for each of a batch of questions."""
+
+    @classmethod
+    @abstractmethod
+    def prepare(cls, points: Tensor, precision: torch.dtype) -> Tensor:
+        """Points in the form that `squares` takes, so that ranking lays out the entities only once."""
+
+    @abstractmethod
+    def squares(self, prepared: Tensor) -> Tensor:
+        """Squared distances, as questions x points."""
+
+    @abstractmethod
+    def paired(self, points: Tensor) -> Tensor:
+        """The squared distance of each question from its own points, given as questions x points x dimensions."""
+
+    def thinned(self, kept: Tensor) -> Self:
+        """Dropout: each dimension's share of the squared distance is multiplied by `kept`."""
+        raise NotImplementedError(f"{type(self).__name__} takes no dimension dropout")
+
+
+@dataclass(frozen=True)
+class Ellipsoid(Region):
+    """`floor + sum(weight * (e - centre)^2)`, which is one matrix product for all questions and entities."""
+
+    centre: Tensor
+    weight: Tensor
+    floor: Tensor | float
+
+    @classmethod
+    def prepare(cls, points: Tensor, precision: torch.dtype) -> Tensor:
+        return lifted_points(points, precision)[0]
+
+    def squares(self, prepared: Tensor) -> Tensor:
+        floor = self.centre.new_zeros(len(self.centre), 1) + self.floor
+        return _product(lifted_regions(self.centre, self.weight, floor, prepared.dtype)[0], prepared)
+
+    def paired(self, points: Tensor) -> Tensor:
+        return (self.weight[:, None] * (points - self.centre[:, None]).square()).sum(2) + self.floor
+
+    def thinned(self, kept: Tensor) -> Self:
+        return replace(self, weight=self.weight * kept)
+
+
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right.T`. As a 1x1 convolution float32 goes to oneDNN, which on AMD processors is twice MKL's speed."""
+    if left.is_cpu and left.dtype == torch.float32 and len(left) >= 64 and torch.backends.mkldnn.is_available():
+        image = functional.conv2d(left[None, :, None].permute(0, 3, 1, 2), right[:, :, None, None])
+        return image.permute(0, 2, 3, 1).reshape(len(left), len(right))
+    return left @ right.T
+
+
+class _Hinged(Region):
+    """A region whose distance comes from `hinge_sums`."""
+
+    @abstractmethod
+    def _hinges(self) -> tuple[Tensor, Tensor, Tensor, Tensor]: ...
+
+    @abstractmethod
+    def _from_sums(self, gaps: Tensor, hinged: Tensor) -> Tensor: ...
+
+    _SQUARED = False
+    _REPEATS = 1
+
+    @classmethod
+    def prepare(cls, points: Tensor, precision: torch.dtype) -> Tensor:
+        return points.T.repeat(cls._REPEATS, 1).contiguous()
+
+    def squares(self, prepared: Tensor) -> Tensor:
+        return self._from_sums(*hinge_sums(*self._hinges(), prepared, self._SQUARED))
+
+    def paired(self, points: Tensor) -> Tensor:
+        slope, offset, steepness, drop = (table[:, :, None] for table in self._hinges())
+        points = points.mT.repeat(1, self._REPEATS, 1)
+        return self._from_sums(*broadcast_sums(slope, offset, steepness, drop, points, self._SQUARED))
+
+
+@dataclass(frozen=True)
+class Box(_Hinged):
+    """ShrinkE's point-to-box distance (equation 7). The box is empty where `half_width` is negative."""
+
+    centre: Tensor
+    half_width: Tensor
+
+    def _hinges(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        # |e - low| + |e - high| = 2 max(|e - centre|, |half_width|)
+        return torch.ones_like(self.centre), -self.centre, torch.zeros_like(self.centre), -self.half_width.abs()
+
+    def _from_sums(self, gaps: Tensor, hinged: Tensor) -> Tensor:
+        size = 2 * self.half_width.relu().sum(1, keepdim=True)
+        outside = torch.add(-size, hinged, alpha=2)
+        return torch.addcmul(gaps / size.clamp(min=1e-6), outside, outside).square()
+
+
+@dataclass(frozen=True)
+class Bands(_Hinged):
+    """ExpressivE's parallelograms: `|slope * e + offset| <= width` in two bands a dimension, laid side by side."""
+
+    slope: Tensor
+    offset: Tensor
+    width: Tensor
+    scale: Tensor
+    floor: float
+
+    _SQUARED = True
+    _REPEATS = 2
+
+    def _hinges(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        w = 2 * self.width + 1
+        return self.slope * self.scale / w, self.offset * self.scale / w, w * w, self.scale * (w - 1) * (w - 1 / w) / 2
+
+    def _from_sums(self, gaps: Tensor, hinged: Tensor) -> Tensor:
+        return hinged + self.floor
+
+    def thinned(self, kept: Tensor) -> Self:
+        return replace(self, scale=self.scale * kept.sqrt().repeat(1, 2))
