@@ -4,7 +4,8 @@ Arrays cross between NumPy and Arrow as buffers, because Arrow's own conversions
 than reading most files.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any
 
@@ -17,6 +18,7 @@ from kgstar.graph.facts import Ids, offsets_of, ranges
 
 Mask = NDArray[np.bool_]
 Texts = pa.LargeStringArray
+_SHARD_SIZE = 1 << 15
 
 
 def to_arrow(numbers: NDArray[Any]) -> pa.Array:
@@ -43,9 +45,9 @@ def lines_of(text: bytes) -> Texts:
     return pc.split_pattern(texts_over(text, np.array([0, len(text)])), "\n").flatten()
 
 
-def texts(terms: Sequence[str]) -> Texts:
-    """Terms as a column. N-Triples syntax keeps line breaks out of them."""
-    return lines_of("\n".join(terms).encode())[: len(terms)]
+def texts(terms: Iterable[str]) -> Texts:
+    encoded = list(map(str.encode, terms))
+    return texts_over(b"".join(encoded), offsets_of(np.fromiter(map(len, encoded), np.int64, len(encoded))))
 
 
 def take(column: Texts, ids: Ids) -> Texts:
@@ -54,6 +56,15 @@ def take(column: Texts, ids: Ids) -> Texts:
 
 def where(column: Texts, mask: Mask) -> Texts:
     return take(column, np.flatnonzero(mask))
+
+
+def bytes_of(column: Texts) -> memoryview:
+    """All the terms end to end, without a copy."""
+    if not len(column):
+        return memoryview(b"")
+    _, offsets, data = column.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(column) + 1, 8 * column.offset)
+    return memoryview(data)[bounds[0] : bounds[-1]]
 
 
 def lengths(column: Texts) -> Ids:
@@ -87,10 +98,48 @@ def renumbered(ids: Ids, new_ids: Ids) -> NDArray[np.int32]:
 
 def intern(*columns: Texts) -> tuple[Texts, list[NDArray[np.int32]]]:
     """The distinct terms in order of first appearance, and each column as positions among them."""
-    encoded = pc.dictionary_encode(pa.concat_arrays(columns))
-    ids = to_numpy(encoded.indices)
-    bounds = offsets_of(np.array([len(column) for column in columns]))
-    return encoded.dictionary, [ids[start:stop] for start, stop in pairwise(bounds)]
+    spans = list(pairwise(offsets_of(np.array([len(column) for column in columns]))))
+    if spans[-1][1] <= _SHARD_SIZE * 4:
+        encoded = pc.dictionary_encode(pa.concat_arrays(columns))
+        ids = to_numpy(encoded.indices)
+        return encoded.dictionary, [ids[start:stop] for start, stop in spans]
+    first = _first_appearances(columns, spans)
+    is_first = first == np.arange(len(first), dtype=np.int32)
+    ids = np.cumsum(is_first, dtype=np.int32)[first] - 1
+    new = [where(column, is_first[start:stop]) for column, (start, stop) in zip(columns, spans, strict=True)]
+    return pa.concat_arrays(new), [ids[start:stop] for start, stop in spans]
+
+
+def _first_appearances(columns: Sequence[Texts], spans: list[tuple[int, int]]) -> Ids:
+    """Equal terms fall into one shard. Small hash tables stay in the cache, and take a fraction of the memory."""
+    count = min(16, spans[-1][1] // _SHARD_SIZE)
+    shards = np.concatenate([_sampled_bytes(column) % count for column in columns], dtype=np.uint8, casting="unsafe")
+    first = np.empty(len(shards), np.int32)
+
+    def find(shard: int) -> None:
+        member = shards == shard
+        parts = [where(column, member[start:stop]) for column, (start, stop) in zip(columns, spans, strict=True)]
+        if len(rows := np.flatnonzero(member)):
+            ids = np.concatenate(
+                [to_numpy(part.indices) for part in pc.dictionary_encode(pa.chunked_array(parts)).chunks]
+            )
+            first[rows] = rows[firsts(ids)][ids]
+
+    with ThreadPoolExecutor(min(4, pa.cpu_count())) as pool:
+        list(pool.map(find, range(count)))
+    return first
+
+
+def _sampled_bytes(column: Texts) -> NDArray[np.uint8]:
+    """The sum of a few bytes from where IRIs and literals differ most."""
+    sizes = lengths(column)
+    total = sizes.astype(np.uint8)
+    if (long := sizes >= 4).any():
+        _, offsets, data = column.buffers()
+        starts = np.frombuffer(offsets, np.int64, len(column), 8 * column.offset)
+        for places in (starts + 3, starts + sizes - 2, starts + sizes - 3):
+            total += np.frombuffer(data, np.uint8).take(places, mode="clip") * long
+    return total
 
 
 def replaced(column: Texts, ids: Ids, new: Texts) -> Texts:
@@ -107,13 +156,25 @@ def groups_of(*columns: NDArray[Any]) -> NDArray[np.int32]:
         if span * width >= 2**63:
             packed, span = numbered(packed).astype(np.int64), len(packed)
         packed *= width
-        packed += column + 1
+        packed += column
+        packed += 1
         span *= width
     return numbered(packed)
 
 
 def numbered(keys: NDArray[Any]) -> NDArray[np.int32]:
-    return to_numpy(pc.dictionary_encode(to_arrow(keys)).indices)
+    """Sorting is as fast here as hashing, in a third of the memory."""
+    if not len(keys):
+        return np.empty(0, np.int32)
+    order = np.argsort(keys)
+    ordered = keys[order]
+    starts = np.append(True, ordered[1:] != ordered[:-1])
+    del ordered
+    leaders = np.minimum.reduceat(order, np.flatnonzero(starts))
+    numbers = np.cumsum(marked(len(keys), leaders), dtype=np.int32)[leaders] - 1
+    groups = np.empty(len(keys), np.int32)
+    groups[order] = numbers[np.cumsum(starts, dtype=np.int32) - 1]
+    return groups
 
 
 def firsts(groups: Ids) -> Ids:

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgstar.graph import columns, literals, vocabulary
@@ -89,12 +90,12 @@ def encode_treated(slots: Treatment, opaque: Collection[str]) -> Encoding:
     sieve.drop_statements("only quoted", statements.flags == 0)
     sieve.drop("provenance", slots.provenance & slots.is_pair)
     sieve.drop("labels and descriptions", slots.under(vocabulary.FOR_DISPLAY) & slots.is_literal)
-    terms, values, is_text, scales = _learnt_values(slots, sieve.kept)
+    added, values, is_text, scales = _learnt_values(slots, sieve.kept)
     sieve.drop("identifiers and one-off text", _one_off(slots, is_text & sieve.kept))
     learnt = sieve.kept
 
-    subjects = statements.triples[:, 0]
-    entities, entity_ids = _dense(len(terms), subjects[learnt[:size]], values[learnt])
+    terms, subjects = statements.terms, statements.triples[:, 0]
+    entities, entity_ids = _dense(len(terms) + len(added), subjects[learnt[:size]], values[learnt])
     relations, relation_ids = _dense(len(terms), slots.relations[learnt])
     encoded = np.stack([entity_ids[subjects][slots.owners], relation_ids[slots.relations], entity_ids[values]], axis=1)
     known = (encoded >= 0).all(axis=1)
@@ -104,7 +105,10 @@ def encode_treated(slots: Treatment, opaque: Collection[str]) -> Encoding:
     unsaid = holds & columns.marked(size, slots.owners[known & ~learnt])
     closing = slots.no_value & ~(vetoed | slots.proposed)[slots.owners] & (encoded[:, :2] >= 0).all(axis=1)
     closing_keys = closing & slots.is_pair & known[slots.owners]
-    entity_terms = columns.take(terms, entities)
+    given = entities < len(terms)
+    entity_terms = pa.concat_arrays(
+        [columns.take(terms, entities[given]), columns.take(added, entities[~given] - len(terms))]
+    )
     proposable = ~columns.to_numpy(pc.ends_with(entity_terms, literals.RANGE))
     worth_asking = learnt & ~slots.provenance & np.append(proposable, False)[encoded[:, 2]]
     return Encoding(
@@ -143,11 +147,14 @@ class _Sieve:
 
 
 def _learnt_values(slots: Treatment, kept: Mask) -> tuple[Texts, Ids, Mask, dict[str, Scale]]:
-    """Put years and ranges in place of dates and numbers. Returns terms, each slot's value, which are text, scales."""
+    """Put years and ranges in place of dates and numbers.
+
+    Returns the terms that this adds, the value of each slot, which slots hold text, and the scales.
+    """
     terms = slots.statements.terms
     if not slots.is_literal.any():
-        return terms, slots.values, slots.is_literal, {}
-    measured = np.flatnonzero(columns.matching(terms, literals.MEASURED)[slots.values])
+        return terms[:0], slots.values, slots.is_literal, {}
+    measured = np.flatnonzero(slots.with_value(slots.is_literal, literals.MEASURED))
     groups = groups_of(slots.relations[measured], slots.values[measured])
     uses = np.bincount(groups[kept[measured]], minlength=len(measured))
     examples = measured[firsts(groups)]
@@ -168,11 +175,15 @@ def _learnt_values(slots: Treatment, kept: Mask) -> tuple[Texts, Ids, Mask, dict
             for value in dict.fromkeys(values)
         }
         spelling[members] = [places[value] for value in values]
-    terms, (_, spelt_ids) = columns.intern(terms, columns.texts(list(spelt)))
+    # A year may already be a term. Only literals can be, so the rest need no hashing.
+    given = np.flatnonzero(columns.marked(len(terms), slots.values[measured]))
+    known, (_, found) = columns.intern(columns.take(terms, given), columns.texts(spelt))
+    added = known[len(given) :]
+    spelt_ids = np.append(given, len(terms) + np.arange(len(added)))[found]
     understood = spelling[groups] >= 0
     new_values = slots.values.copy()
     new_values[measured[understood]] = spelt_ids[spelling[groups[understood]]]
-    return terms, new_values, slots.is_literal & ~columns.marked(len(new_values), measured[understood]), scales
+    return added, new_values, slots.is_literal & ~columns.marked(len(new_values), measured[understood]), scales
 
 
 def _one_off(slots: Treatment, texts: Mask) -> Mask:

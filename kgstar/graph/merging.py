@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pyarrow.compute as pc
 
 from kgstar.graph import columns
 from kgstar.graph.columns import Mask, any_in_group, firsts, groups_of, renumbered
@@ -50,6 +49,8 @@ def fuse(statements: Statements, groups: Ids) -> Statements:
     flags = np.zeros(len(leaders), np.uint8)
     np.bitwise_or.at(flags, groups, statements.flags)
     fused = replace(select(statements, columns.marked(len(statements), leaders)), flags=flags)
+    if len(fused.pairs) == len(statements.pairs):
+        return fused
     return with_pairs(fused, groups[owners_of(statements)], statements.pairs)
 
 
@@ -130,7 +131,9 @@ def compact(statements: Statements) -> Statements:
     """Drop unused terms, and number the rest in order of first use."""
     names = ("triples", "pairs", "graphs", "reifiers")
     used = np.concatenate([getattr(statements, name).ravel() for name in names])
-    used = columns.to_numpy(pc.unique(columns.to_arrow(used[used >= 0])))
+    first_use = np.full(len(statements.terms) + 1, len(used))  # the last place is that of NONE
+    np.minimum.at(first_use, used, np.arange(len(used)))
+    used = used[columns.marked(len(used) + 1, first_use[:-1])[:-1]]
     new_ids = np.full(len(statements.terms), NONE, np.int32)
     new_ids[used] = np.arange(len(used))
     changed = {name: renumbered(getattr(statements, name), new_ids) for name in names}
@@ -139,7 +142,8 @@ def compact(statements: Statements) -> Statements:
 
 def with_stable_blanks(statements: Statements) -> Statements:
     """Label blank nodes by the content of their source and their place in it, whatever the parser called them."""
-    ids = np.flatnonzero(columns.matching(statements.terms, "^(_:|<<.* _:)"))
+    ids = np.flatnonzero(columns.starting(statements.terms, "_:") | columns.starting(statements.terms, "<<"))
+    ids = ids[columns.matching(columns.take(statements.terms, ids), "(^| )_:")]
     if not len(ids):
         return statements
     old = columns.take(statements.terms, ids).to_pylist()
@@ -155,10 +159,10 @@ def with_stable_blanks(statements: Statements) -> Statements:
     return labelled(f"b{fingerprint(labelled('n'))[:12]}n")
 
 
-def fingerprint(statements: Statements, *settings: str) -> str:
+def fingerprint(statements: Statements) -> str:
     lengths = columns.lengths(statements.terms)
-    digest = hashlib.sha256(repr((len(lengths), len(statements), settings)).encode())
-    digest.update(statements.terms.buffers()[2][: lengths.sum()] if len(lengths) else b"")
+    digest = hashlib.sha256(repr((len(lengths), len(statements))).encode())
+    digest.update(columns.bytes_of(statements.terms))
     for column in (lengths, *(getattr(statements, name) for name in _CONTENT)):
         digest.update(np.ascontiguousarray(column).ravel().data)
     return digest.hexdigest()

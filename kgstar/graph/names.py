@@ -23,6 +23,7 @@ USUAL_PREFIXES = {
 }
 _PROPERTY_PATH = re.compile(r"/prop/(?:[a-z-]+/)?(?=P\d+>$)")
 _SHOWN_CANDIDATES = 8
+_SEARCHED = 5000  # for a spelling close to an unknown name
 
 
 class Names:
@@ -111,9 +112,8 @@ class Names:
         if relation:
             path = "/prop/qualifier/" if key else "/prop/direct/"
             spellings += [re.sub(r"/entity/(?=P\d+>$)", path, spelling) for spelling in spellings]
-        elif text == "a":
-            return spellings
-        return [*spellings, *([f"<{terms.RDF}type>"] if text == "a" else [])]
+            spellings += [f"<{terms.RDF}type>"] if text == "a" else []
+        return spellings
 
     def _literal(self, text: str) -> str | None:
         if not text.startswith('"'):
@@ -126,9 +126,7 @@ class Names:
 
     @staticmethod
     def _among(place: columns.Texts, wanted: Sequence[str]) -> list[str]:
-        present = set(
-            columns.where(place, columns.among(place, [term for term in wanted if "\n" not in term])).to_pylist()
-        )
+        present = set(columns.where(place, columns.among(place, wanted)).to_pylist())
         return [term for term in dict.fromkeys(wanted) if term in present]
 
     def _labelled(self, place: columns.Texts, text: str) -> list[str]:
@@ -157,17 +155,16 @@ class Names:
 
     def _listed(self, found: Sequence[str]) -> str:
         pairs = zip(map(self.short, found), self.display(found), strict=True)
-        return ", ".join(short if short == label else f"{short} ({label})" for short, label in pairs)
+        return terms.visible(", ".join(short if short == label else f"{short} ({label})" for short, label in pairs))
 
     def _unknown(self, text: str, kind: str, places: list[columns.Texts]) -> str:
         wanted = _local(text).lower()
         start = f'(?i)["/#:]{_verbatim(wanted[:3])}[^/#]*$'
         labelled, labels = self._label_rows
-        near = self._among(places[0], columns.where(labelled, columns.matching(labels, start))[:5000].to_pylist())
-        near += (places[0] if len(places[0]) < 5000 else columns.where(places[0], columns.matching(places[0], start)))[
-            :5000
-        ].to_pylist()
-        shown = {_local(self._display(term)).lower(): term for term in near if not term.startswith("<<")}
+        near = self._among(places[0], columns.where(labelled, columns.matching(labels, start))[:_SEARCHED].to_pylist())
+        similar = columns.where(places[0], columns.matching(places[0], start if len(places[0]) > _SEARCHED else ""))
+        near += similar[:_SEARCHED].to_pylist()
+        shown = {_local(self._display(term)).lower(): term for term in near if not term.startswith(("<<", '"'))}
         close = [shown[name] for name in difflib.get_close_matches(wanted[:200], shown)]
         return f"The graph has no {kind} {text!r}." + (f" Did you mean {self._listed(close)}?" if close else "")
 

@@ -1,6 +1,8 @@
 """The sources of a workspace, and the graph stage that is made from them."""
 
+import hashlib
 import os
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -29,6 +31,7 @@ class Sources:
         self._stages = changes.stages
         self._changes = changes
         self._loaded: dict[str, Statements] = {}
+        self._written: set[str] = set()
 
     def put(self, name: str, statements: Statements, content: str, notes: dict[str, Any]) -> str:
         """Store a source, in place of its earlier self. Returns "added", "replaced" or "unchanged"."""
@@ -43,6 +46,7 @@ class Sources:
         if old and (old.made_from, old.notes) == (content, notes):
             return "unchanged"
         files.save_statements(statements, self._changes.add(SOURCE + name, content, notes))
+        self._written.add(name)
         return "added" if not old else "unchanged" if old.made_from == content else "replaced"
 
     def _relative(self, path: str) -> str:
@@ -87,11 +91,13 @@ class Sources:
         keys = set(old.notes["opaque"] if old else ())
         languages = list(languages or (old.notes["languages"] if old else ["en"]))
         statements = merge([self._statements(name, stage) for name, stage in sources.items()])
+        only = next(iter(sources.values())) if len(sources) == 1 else None
         names = Names(statements, languages)
         keys |= {names.resolve(key, key=True) for key in opaque}
         keys -= {key if key in keys else names.resolve(key, key=True) for key in transparent}
         settings = {"opaque": sorted(keys), "languages": languages, "prefixes": statements.prefixes}
-        made_from = fingerprint(statements, *sorted(keys))
+        content = only.made_from if only else fingerprint(statements)
+        made_from = hashlib.sha256(" ".join([content, *sorted(keys)]).encode()).hexdigest()
         if old and old.made_from == made_from and settings.items() <= old.notes.items():
             return old.notes
         treatment = Treatment(statements)
@@ -100,7 +106,10 @@ class Sources:
         notes |= {"learnt": len(encoding.facts), "entities": len(encoding.entities)}
         notes |= {"relations": len(encoding.relations), "unlearnt": encoding.unlearnt}
         folder = self._changes.add(stage_name, made_from, notes)
-        files.save_statements(statements, folder)
+        if only and sources.keys() <= self._written:
+            shutil.copytree(self._storage.folder(only), folder, dirs_exist_ok=True)
+        else:
+            files.save_statements(statements, folder)
         files.save_encoding(encoding, folder)
         files.save_languages(languages, folder)
         return notes

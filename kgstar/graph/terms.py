@@ -48,6 +48,11 @@ def text_of(literal: str) -> str:
     return text.encode("latin-1", "backslashreplace").decode("unicode_escape") if "\\" in text else text
 
 
+def visible(text: str) -> str:
+    """Text for a message, with the characters that a terminal would act on spelt out."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
 def named(name: str) -> str:
     return f"<{NAME}{_NOT_IN_NAME.sub(lambda found: quote(found[0]), name)}>"
 

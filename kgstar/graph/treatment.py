@@ -40,6 +40,9 @@ class Treatment:
         """The statements with a pair among these slots."""
         return columns.marked(self.size, self.owners[slots & self.is_pair])
 
+    def with_value(self, slots: Mask, pattern: str) -> Mask:
+        return self._matching(self.values, slots, pattern)
+
     def _matching(self, ids: Ids, where: Mask, pattern: str) -> Mask:
         terms = self.statements.terms
         tried = np.flatnonzero(columns.marked(len(terms), ids[where]))
@@ -55,16 +58,16 @@ class Treatment:
 
     @cached_property
     def no_value(self) -> Mask:
-        return self._matching(self.values, self.in_wikibase & ~self.is_literal, vocabulary.NO_VALUE)
+        return self.with_value(self.in_wikibase & ~self.is_literal, vocabulary.NO_VALUE)
 
     @cached_property
     def unknown_value(self) -> Mask:
-        return self._matching(self.values, self.in_wikibase & ~self.is_literal, f"^_:|{vocabulary.SKOLEM}")
+        return self.with_value(self.in_wikibase & ~self.is_literal, f"^_:|{vocabulary.SKOLEM}")
 
     @cached_property
     def deprecated(self) -> Mask:
         ranks = self.under_any([vocabulary.RANK])
-        return self.having(self._matching(self.values, ranks, f"^{vocabulary.DEPRECATED}$"))
+        return self.having(self.with_value(ranks, f"^{vocabulary.DEPRECATED}$"))
 
     @cached_property
     def proposed(self) -> Mask:

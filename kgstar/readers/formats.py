@@ -42,9 +42,9 @@ _SENTENCE = re.compile(r"[<_\[({:].*?(?:[\s>\"\]}]\.|\s;|\{\|?)[ \t]*(?:#.*)?(?:
 
 
 def read(source: Source) -> Statements:
-    source.format = source.options.format or BY_EXTENSION.get(source.extension) or _by_content(source)
     if source.head.startswith(b"PK\x03\x04"):
         raise source.fault(None, "this is a zip archive or a workbook. Unpack it, or save the sheet as CSV.")
+    source.format = source.options.format or BY_EXTENSION.get(source.extension) or _by_content(source)
     return READERS[source.format][0](source)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from kgstar.errors import KgstarError
-from kgstar.graph import merging
+from kgstar.graph import columns, merging
 from kgstar.graph.statements import Flag, Statements
 from kgstar.graph.treatment import Treatment
 from kgstar.readers import formats
@@ -77,10 +77,13 @@ def _with_meaning(statements: Statements, source: Source) -> Statements:
     asserted = statements.flags & Flag.ASSERTED.value > 0
     if asserted.all():
         return statements
-    slots = Treatment(statements)
-    referred_to = np.isin(statements.reifiers, slots.values) & (np.diff(statements.offsets) == 0)
-    annotated = ~(merging.is_plain(statements) & asserted) & ~referred_to
-    annotated &= ~(slots.proposed | slots.deprecated | (slots.no_value | slots.quoting)[: slots.size])
+    annotated = ~(merging.is_plain(statements) & asserted)
+    unsure = merging.select(statements, ~asserted)
+    slots = Treatment(unsure)
+    referred_to = columns.marked(len(statements.terms) + 1, statements.triples[:, 2], statements.pairs[:, 1])
+    only_mentioned = referred_to[unsure.reifiers] & (np.diff(unsure.offsets) == 0)
+    never_facts = slots.proposed | slots.deprecated | (slots.no_value | slots.quoting)[: slots.size]
+    annotated[~asserted] = ~(only_mentioned | never_facts)
     if not (annotated & ~asserted).any():
         return statements
     source.quoted = source.options.quoted or ("facts" if asserted[annotated].mean() < FEW_ASSERTED else "claims")

@@ -1,5 +1,8 @@
 """Statements gathered one at a time, and turned into columns in batches."""
 
+from collections import defaultdict
+from itertools import count, islice
+
 import numpy as np
 
 from kgstar.graph import columns, merging
@@ -34,28 +37,23 @@ class Rows:
     def flush(self, always: bool = False) -> None:
         if len(self.ends) < _BATCH and not always:
             return
-        names = columns.texts(self.reifiers)
-        listed = map(columns.texts, (self.triples, self.pairs, list(self.graphs.values())))
+        ids: dict[str, int] = defaultdict(count().__next__, {"": NONE})
+        triples, pairs, reifiers, named = (
+            np.fromiter(map(ids.__getitem__, listed), np.int32, len(listed))
+            for listed in (self.triples, self.pairs, self.reifiers, self.graphs.values())
+        )
         graphs = np.full(len(self.ends), NONE, np.int32)
-        terms, (triples, pairs, graphs[list(self.graphs)], reifiers) = columns.intern(*listed, names)
+        graphs[list(self.graphs)] = named
         flags = np.ones(len(self.ends), np.uint8)
         flags[self.unasserted] = 0
-        self._batches.append(
-            Statements(
-                terms,
-                triples.reshape(-1, 3),
-                np.array([0, *self.ends], np.int64) // 2,
-                pairs.reshape(-1, 2),
-                graphs,
-                np.where(columns.lengths(names) == 0, np.int32(NONE), reifiers),
-                flags,
-                {},
-            )
-        )
+        offsets = np.array([0, *self.ends], np.int64) // 2
+        terms = columns.texts(islice(ids, 1, None))
+        batch = Statements(terms, triples.reshape(-1, 3), offsets, pairs.reshape(-1, 2), graphs, reifiers, flags, {})
+        self._batches.append(merging.with_pairs(batch, merging.owners_of(batch), batch.pairs))
         self.truncate(0)
 
     def statements(self) -> Statements:
         self.flush(always=True)
-        statements = merging.concatenate(self._batches)
+        statements = merging.concatenate(self._batches) if len(self._batches) > 1 else self._batches[0]
         self._batches.clear()
-        return merging.with_pairs(statements, merging.owners_of(statements), statements.pairs)
+        return statements

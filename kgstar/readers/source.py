@@ -14,6 +14,7 @@ from typing import IO, Any
 import numpy as np
 
 from kgstar.errors import KgstarError
+from kgstar.graph.terms import visible
 
 BLOCK_BYTES = 1 << 21
 MAX_LINE_BYTES = 64 << 20
@@ -59,8 +60,7 @@ class Source:
     left_out: Counter[str] = field(default_factory=Counter)
 
     def fault(self, line: int | None, cause: object) -> KgstarError:
-        shown = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(cause)[:400])
-        return KgstarError(f"{self.name}{f', line {line}' if line else ''}: {shown}")
+        return KgstarError(f"{self.name}{f', line {line}' if line else ''}: {visible(str(cause)[:400])}")
 
     def refuse_or_skip(self, line: int | None, cause: object) -> None:
         if not self.options.skip_invalid:
@@ -109,6 +109,11 @@ class Stream(io.RawIOBase):
         return size
 
 
+class _Unnamed(Stream):
+    def __init__(self, file: Any) -> None:
+        self.readinto = file.readinto  # type: ignore[method-assign]
+
+
 class LineFeed(Stream):
     """Hands a parser one line at a time, to know where it is when its error does not say."""
 
@@ -139,8 +144,7 @@ def opened(path: Path | None, options: Options) -> Iterator[Source]:
     with ExitStack() as stack:
         file = stack.enter_context(path.open("rb")) if path else sys.stdin.buffer
         # Without its name, the content alone decides whether it is compressed: browsers unpack files and keep the name.
-        unnamed = file_over(iter(lambda: file.read(1 << 18), b""))
-        source.rest = _chunks(source, stack.enter_context(xopen(unnamed, "rb", threads=0)))
+        source.rest = _chunks(source, stack.enter_context(xopen(io.BufferedReader(_Unnamed(file)), "rb", threads=0)))
         source.head = next(source.rest, b"")
         yield source
 

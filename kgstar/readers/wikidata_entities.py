@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import Counter
 from functools import lru_cache
 from typing import Annotated
 
@@ -12,7 +13,7 @@ from kgstar.graph.terms import WIKIBASE, WIKIDATA, XSD, string
 from kgstar.graph.vocabulary import ALIAS, DEPRECATED, DESCRIPTION, LABEL, RANK, REFERENCE
 from kgstar.readers import wikibase_values as values
 from kgstar.readers.rows import Rows
-from kgstar.readers.source import Source
+from kgstar.readers.source import Options
 
 Empty = tuple[()]  # PHP writes an empty object as []
 _COMMONS = "https://commons.wikimedia.org/"
@@ -152,10 +153,11 @@ def has_any(entity: Entity, properties: frozenset[str]) -> bool:
 class Entities:
     """Adds entities to rows, each whole or not at all."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, options: Options, left_out: Counter[str]) -> None:
         self.rows = Rows()
-        self._source = source
-        self._languages = values.wanted_languages(source.options.languages)
+        self._properties = options.properties
+        self._left_out = left_out
+        self._languages = values.wanted_languages(options.languages)
         self._references: dict[str, str] = {}
 
     def add(self, entity: Entity) -> None:
@@ -184,7 +186,7 @@ class Entities:
 
     def _add(self, entity: Entity) -> None:
         subject = entity_term(entity.id)
-        left_out, plain = self._source.left_out, []
+        left_out, plain = self._left_out, list[str]()
         self._add_claims(subject, entity.claims or entity.statements or {}, plain)
         labels = entity.labels or entity.glosses
         for predicate, given in ((LABEL, labels), (DESCRIPTION, entity.descriptions), (ALIAS, entity.aliases)):
@@ -199,12 +201,12 @@ class Entities:
             self._add(part)
 
     def _add_claims(self, subject: str, claims: dict[str, list[Statement]], plain: list[str]) -> None:
-        rows, wanted, references = self.rows, self._source.options.properties, self._references
+        rows, wanted, references = self.rows, self._properties, self._references
         triples, pairs, ends, reifiers = rows.triples, rows.pairs, rows.ends, rows.reifiers
         stem = subject[: subject.rindex("/")] + "/statement/"
         for name, statements in claims.items():
             if wanted and name not in wanted:
-                self._source.left_out["statements of other properties"] += len(statements)
+                self._left_out["statements of other properties"] += len(statements)
                 continue
             predicate = _property(name)[0]
             for statement in statements:
