@@ -1,11 +1,12 @@
 """`kgstar export`."""
 
 import click
-from kgstar.cli.common import workspace_option
 
 from kgstar import Workspace
 from kgstar.api.writing import INCLUDES
 from kgstar.writers import FORMATS
+
+from .common import workspace_option
 
 CONFIDENCE = click.FloatRange(0, 1)
 

@@ -5,11 +5,12 @@ import sys
 from typing import TextIO
 
 import click
-from kgstar.cli.common import print_table, workspace_option
-from kgstar.cli.export import CONFIDENCE
 
 from kgstar import Workspace
 from kgstar.api.querying import RESULT_FORMATS, TIMEOUT
+
+from .common import print_table, workspace_option
+from .export import CONFIDENCE
 
 
 @click.command()

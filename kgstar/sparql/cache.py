@@ -1,5 +1,6 @@
 """Keeps built stores as stages of the workspace, so that a repeated query finds its store ready."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from kgstar.storage import Stage, Storage
 _NAME = "sparql-"
 _VERSION = 1  # a store is only a cache: after a change to how it is built, raise this and it is built again
 _KEPT = 4
+_SLOW_TO_BUILD = 100_000  # statements
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Dataset:
             if stage := self._find(changes.stages):  # another query built it while this one waited
                 return stage
             statements = storage.load(self.graph, load_statements)
+            if len(statements) > _SLOW_TO_BUILD:
+                logging.getLogger("kgstar").warning("Building the query store. Later queries will reuse it.")
             if self.proposals:
                 completion = Completion(statements, storage.load(self.proposals, load_proposals), for_files=False)
                 statements = completion.statements("all", assume=self.assume)

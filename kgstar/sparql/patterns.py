@@ -4,7 +4,6 @@ The engine reads `<< s p o >>` in a pattern as "some reifier of that triple", wh
 is to hide `rdf:reifies` from open predicates, and to let a variable that holds a triple term find its reifiers.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import count, pairwise
 
@@ -17,7 +16,7 @@ from kgstar.sparql.expressions import (
 )
 from kgstar.sparql.names import PLACEHOLDER, REIFIES
 from kgstar.sparql.scope import Scope, values_table
-from kgstar.sparql.syntax import Node, one_line, split, wrap
+from kgstar.sparql.syntax import Node, one_line, split, variables, within, wrap
 
 _KEYWORDS = {"FILTER", "BIND", "VALUES", "GRAPH", "OPTIONAL", "MINUS", "UNION", "LATERAL", "{", "."}
 
@@ -38,14 +37,6 @@ def _clauses(items: Sequence[Node]) -> Iterator[Sequence[Node]]:
         start = end
 
 
-def _within(items: Sequence[Node]) -> list[Node]:
-    return [node for item in items for node in (item, *item.walk())]
-
-
-def _variables(items: Sequence[Node]) -> Counter[str]:
-    return Counter(node.key for node in _within(items) if node.kind == "variable")
-
-
 def _has_blank_labels(group: Node) -> bool:
     """A label cannot span two groups, so the triples of such a group must stay where they are."""
     return any(node.kind == "blank" for node in group.walk())
@@ -62,7 +53,7 @@ def _is_better_looked_up(clause: Sequence[Node], scope: Scope) -> bool:
     """The engine joins on a variable from BIND by trying every pair of rows. For plain triples, LATERAL is the same."""
     if not scope.triples or clause[0].key in _KEYWORDS - {"OPTIONAL"}:
         return False
-    nodes = _within(clause[-1].items if clause[0].key in _KEYWORDS else clause)
+    nodes = within(clause[-1].items if clause[0].key in _KEYWORDS else clause)
     keys = {node.key for node in nodes}
     return keys.isdisjoint({"{", "BIND"}) and not keys.isdisjoint(scope.triples)
 
@@ -70,7 +61,7 @@ def _is_better_looked_up(clause: Sequence[Node], scope: Scope) -> bool:
 class Rewriter:
     def __init__(self, query: Node) -> None:
         self._labels = count()
-        self._variables = _variables([query])
+        self._variables = variables([query])
         self._given: set[str] = set()  # inside EXISTS, the variables that come from outside it
         self._opened = {
             argument.key
@@ -104,9 +95,7 @@ class Rewriter:
 
     def _group(self, group: Node, outer: Scope) -> None:
         if group.items and group.items[0].key == "SELECT":
-            projection = group.items[: [item.key for item in (*group.items, group)].index("{")]
-            keys = {item.key for item in projection}
-            self._query(group.items, outer if "*" in keys else Scope(outer.triples & keys, outer.mixed & keys))
+            self._query(group.items, outer.visible_across(group))
             return
         scope = outer.including(group.items)
         movable = not _has_blank_labels(group)
@@ -120,8 +109,8 @@ class Rewriter:
             elif keyword in _KEYWORDS:
                 branches = [item for item in clause if item.key == "{"]
                 around = scope
-                if scope.triples and len(branches) > 1:  # one branch of a UNION does not see what another sets
-                    around = outer.including([item for item in group.items if item not in branches])
+                if scope.triples:  # one branch of a UNION does not see what another sets
+                    around = outer.including([item for item in group.items if item not in clause])
                 for branch in branches:
                     self._group(branch, around)
             else:
@@ -136,7 +125,7 @@ class Rewriter:
     def _exists(self, group: Node, scope: Scope) -> None:
         before = self._given
         if not _has_blank_labels(group):
-            self._given = set(self._variables - _variables([group]))
+            self._given = set(self._variables - variables([group]))
         self._group(group, scope)
         self._given = before
 
@@ -180,11 +169,11 @@ class Rewriter:
     def _start_from_given(self, items: Sequence[Node], scope: Scope) -> None:
         """The engine plans EXISTS as if nothing were bound, and would scan a whole key for each row."""
         links = self._links(items, scope, "?", "")
-        if items[0].key == "<<" and len(items) > 1 and self._given.issuperset(_variables(items[:1])):
+        if items[0].key == "<<" and len(items) > 1 and self._given.issuperset(variables(items[:1])):
             links += _detach(items[0], self._label("?"))
         if links:
             wrap(items, f"{links} LATERAL {{ ", " }")
-        elif len(items) == 4 and items[3].key == "{|" and self._given.issuperset(_variables(items[:3])):
+        elif len(items) == 4 and items[3].key == "{|" and self._given.issuperset(variables(items[:3])):
             label = self._label("?")
             items[3].text = f" ~ {label} LATERAL {{ {label} "
             items[3].closer = items[3].closer.removesuffix("|}") + "}"
@@ -192,11 +181,12 @@ class Rewriter:
     def _links(self, items: Sequence[Node], scope: Scope, sigil: str, marker: str) -> str:
         """Put a reifier in place of each variable that holds a triple term, and return the triples that tie them."""
         links = ""
-        for node in _within(items):
+        for node in within(items):
             if node.key in scope.mixed:
                 raise KgstarError(
-                    f"{node.key} is used in a triple pattern, but is set both to quoted triples and to other terms. "
-                    f"Give each kind its own branch: {{ VALUES {node.key} {{ << s p o >> }} ... }} UNION {{ ... }}."
+                    f"{node.key} is used in a triple pattern, but is set to a quoted triple in only some rows. Give "
+                    f"those their own branch, {{ VALUES {node.key} {{ << s p o >> }} ... }} UNION {{ ... }}, or match "
+                    f"first and then compare: FILTER({node.key} = << s p o >>)."
                 )
             if node.key in scope.triples:
                 node.text = self._label(sigil)
@@ -208,7 +198,7 @@ class Rewriter:
 
     def _open_predicates(self, items: Sequence[Node], scope: Scope) -> Iterator[str]:
         yield from self._properties(items[0], items[1:], scope)
-        for node in _within(items):
+        for node in within(items):
             if node.key in ("[", "{|"):
                 yield from self._properties(node, node.items, scope)
 

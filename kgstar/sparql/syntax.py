@@ -1,6 +1,7 @@
 """A query as a tree of tokens and brackets, which can be edited and written out with its lines intact."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -97,6 +98,14 @@ def split(items: Sequence[Node], separator: str) -> list[list[Node]]:
         else:
             parts[-1].append(item)
     return [part for part in parts if part]
+
+
+def within(items: Sequence[Node]) -> list[Node]:
+    return [node for item in items for node in (item, *item.walk())]
+
+
+def variables(items: Sequence[Node]) -> Counter[str]:
+    return Counter(node.key for node in within(items) if node.kind == "variable")
 
 
 def wrap(items: Sequence[Node], before: str, after: str) -> None:

@@ -37,19 +37,22 @@ def _counts(statements: Statements, format: Format) -> Iterator[tuple[str, int]]
         yield "named graphs are merged into the default graph", columns.marked(len(terms), statements.graphs).sum()
     if format.dialect == "table":
         return
+    qualified = np.diff(statements.offsets) > 0
+    objects = columns.marked(len(terms), statements.triples[:, 2], statements.pairs[:, 1])
     if format.dialect != "1.2":
         yield "literals lose their text direction", columns.matching(terms, DIRECTION).sum()
     if format.dialect == "2021":
         yield "statements lose their reifiers", (reifiers != NONE).sum()
         yield "statements that share a triple become one in a 2021 store", shares_triple(statements).sum()
-        bare = (np.diff(statements.offsets) == 0) & (statements.flags & Flag.ASSERTED.value == 0)
+        bare = ~qualified & (statements.flags & Flag.ASSERTED.value == 0)
         yield "statements that are neither asserted nor qualified are left out", bare.sum()
         return
     if format.dialect == "reified":
         named = reifiers != NONE
         first = columns.firsts(columns.groups_of(reifiers[named], *statements.triples[named].T))
         yield "reifiers of several triples become ambiguous", (np.bincount(reifiers[named][first]) > 1).sum()
+        objects &= columns.starting(terms, "_:")
+        yield "bare blank reifiers that are objects become quoted triples", objects[reifiers[named & ~qualified]].sum()
     else:
         inside = columns.matching(terms, r"^<<.*<<\( <<\(|^<<\( <<")
-        objects = columns.marked(len(terms), statements.triples[:, 2], statements.pairs[:, 1])
         yield "quoted triples that are the subject of a triple term become reifiers", (inside & objects).sum()

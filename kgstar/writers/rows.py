@@ -21,7 +21,7 @@ class Batch(NamedTuple):
     subjects: list[str]
     predicates: list[str]
     objects: list[str]
-    pairs: list[Sequence[tuple[str, str]]]
+    pairs: Sequence[Sequence[tuple[str, str]]]
     graphs: list[str]
     reifiers: list[str]
     asserted: list[bool]

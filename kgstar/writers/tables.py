@@ -17,16 +17,18 @@ from kgstar.writers.spreadsheets import as_text, csv_text
 
 # In CSV, which has no lists, the qualifiers are the columns key1, value1, key2, value2 and so on.
 COLUMNS = ("subject", "predicate", "object", "graph", "reifier", "asserted", "qualifiers")
+_WIDEST_PADDED = 50  # past this many qualifiers rows end early, or one statement would multiply the size of the file
 
 
 def statements_csv(statements: Statements) -> Iterator[str]:
     """No term starts as a formula does, so no cell needs guarding."""
     width = int(np.diff(statements.offsets).max(initial=0))
+    padded = width if width <= _WIDEST_PADDED else 0
     yield csv_text([[*COLUMNS[:-1], *(f"{name}{at + 1}" for at in range(width) for name in ("key", "value"))]])
     for batch in batches(statements, _csv_cell):
         yield "".join(
             f"{subject},{predicate},{value},{graph},{reifier},{'true' if asserted else 'false'}"
-            f"{',' + ','.join(chain(*pairs)) if pairs else ''}{',,' * (width - len(pairs))}\r\n"
+            f"{',' + ','.join(chain(*pairs)) if pairs else ''}{',,' * (padded - len(pairs))}\r\n"
             for _, subject, predicate, value, pairs, graph, reifier, asserted in batch.rows()
         )
 

@@ -53,6 +53,10 @@ QUERIES_OF_2021 = [
     "SELECT * { ?t :since ?y } VALUES ?t { << :b :knows :c >> }",
     "SELECT * { VALUES ?t { << << :a :knows :b >> :since 1990 >> << :c :knows :a >> } ?t :by ?w }",
     "SELECT * { { BIND(<< :a :knows :b >> AS ?t) ?t :sure ?v } UNION { ?t :age ?v } }",
+    "SELECT * { { { BIND(<< :a :knows :b >> AS ?t) ?t :sure ?v } UNION { ?t :age ?v } } }",
+    "SELECT * { { BIND(<< :a :knows :b >> AS ?t) } UNION { BIND(<< :c :knows :a >> AS ?t) } ?t :sure ?v }",
+    "SELECT * { { SELECT ?v { BIND(<< :a :knows :b >> AS ?t) ?t :sure ?v } } ?t :age ?n }",
+    "SELECT * { { SELECT (SAMPLE(?u) AS ?t) { BIND(<< :a :knows :b >> AS ?u) } } ?t :sure ?v }",
     "SELECT * { { SELECT (<< ?s :knows ?o >> AS ?t) { ?s :knows ?o } } ?t :since ?y }",
     "SELECT * { ?t :sure ?c FILTER(?t = << :a :knows :b >>) }",
     "SELECT * { ?t :sure ?c FILTER(<< :a :knows :b >> != ?t) }",
@@ -87,8 +91,8 @@ def rows_of_2021(star):
     script = f"""
 store = ox.Store()
 store.load(path=sys.argv[1], format=ox.RdfFormat.TRIG)
-answers = [store.query("PREFIX : <{EX}> " + query).serialize(format=ox.QueryResultsFormat.JSON) for query in sys.argv[2:]]
-print(json.dumps([json.loads(answer) for answer in answers]))
+answers = [store.query("PREFIX : <{EX}> " + query) for query in sys.argv[2:]]
+print(json.dumps([json.loads(answer.serialize(format=ox.QueryResultsFormat.JSON)) for answer in answers]))
 """
     answers = json.loads(run_with_2021_oxigraph(script, star.path.with_name("graph.trigs"), *QUERIES_OF_2021))
     return dict(zip(QUERIES_OF_2021, answers, strict=True))
@@ -140,8 +144,8 @@ def test_statements_reifiers_and_graphs(people, query, expected):
             "<< :kim :held :mayor >> :start 2009 ; :end 2013 .",
         ),
         (
-            "CONSTRUCT { ?t :ok true } { ?s :worksAt ?o OPTIONAL { ?s :label [] ; :worksAt ?o BIND(<< ?s a ?o >> AS ?t) } }",
-            "<< :ada a :acme >> :ok true .",
+            "CONSTRUCT { ?t :ok true } { ?s :worksAt ?o OPTIONAL { ?s :label [] BIND(<< ?s a :X >> AS ?t) } }",
+            "<< :ada a :X >> :ok true .",
         ),
         ("CONSTRUCT { ?s ?p ?o ~ ?r } { ?s ?p ?o ~ ?r FILTER(?r = :first) }", ":kim :won :prize ~ :first ."),
         ("DESCRIBE :a", ":a :in :b {| :k 1 |} , :c ."),
@@ -157,6 +161,8 @@ def test_graph_results_read_back(people, tmp_path, query, expected):
     [
         ("SELECT * { VALUES ?t { :ada << :a :b :c >> } ?t ?p ?o }", "UNION"),
         ("SELECT * { ?s ?p ?o BIND(IF(?o = 1, << ?s ?p ?o >>, ?s) AS ?t) ?t ?k ?v }", "UNION"),
+        ("SELECT * { { BIND(<< :a :b :c >> AS ?t) } UNION { ?t :in :b } ?t ?p ?o }", "UNION"),
+        ("SELECT * { ?t ?p ?o MINUS { VALUES ?t { << :a :b :c >> } } }", "FILTER"),
         ("SELECT * { ?t ?p ?o } VALUES ?t { << << :a :b :c >> :k :v >> }", "inside the pattern"),
         ("SELECT * { BIND(<< << :kim :held :mayor >> :start 2001 >> AS ?t) ?t ?p ?o }", "several statements"),
     ],
@@ -166,8 +172,8 @@ def test_a_form_that_cannot_work_says_how_to_rewrite_it(people, query, hint):
         people.query(query)
 
 
-PIECES = """SELECT CONSTRUCT WHERE * ?t ?s :p a 1 "x" { } ( ) << >> {| |} [ ] . ; , ! ^ = < IN AS BIND FILTER VALUES UNION
-OPTIONAL EXISTS ORDER BY TRIPLE isTRIPLE IF UNDEF ^^ ()  {} <<>> <<:a:b:c>> (?t) #""".split()  # noqa: SIM905
+PIECES = """SELECT CONSTRUCT WHERE * ?t ?s :p a 1 "x" { } ( ) << >> {| |} [ ] . ; , ! ^ = < IN AS BIND FILTER
+VALUES UNION OPTIONAL EXISTS ORDER BY TRIPLE isTRIPLE IF UNDEF ^^ ()  {} <<>> <<:a:b:c>> (?t) #""".split()  # noqa: SIM905
 
 
 @settings(max_examples=300)

@@ -67,8 +67,8 @@ def test_proposals_match_as_data_only_when_assumed(people, query, assume, expect
 
 @pytest.mark.parametrize("format", ["json", "tsv"])
 def test_results_read_back_as_the_engine_gives_them(people, format):
-    query = r"""VERSION "1.2" SELECT ?x ?unbound { VALUES ?x { <urn:a> 1 -1.5 1e3 false "=1+1" "a\t\"b\"\n\\é😀" "x"@ar--rtl
-        "y"@en "z"^^<urn:type> <<( <urn:a> <urn:b> <<( <urn:c> <urn:d> "e )>> f" )>> )>> UNDEF } }"""
+    query = r"""VERSION "1.2" SELECT ?x ?unbound { VALUES ?x { <urn:a> 1 -1.5 1e3 false "=1+1" "a\t\"b\"\n\\é😀"
+        "x"@ar--rtl "y"@en "z"^^<urn:type> <<( <urn:a> <urn:b> <<( <urn:c> <urn:d> "e )>> f" )>> )>> UNDEF } }"""
     text = people.query_as(format, query)
     read = ox.parse_query_results(text, ox.QueryResultsFormat.from_extension(format))
     assert [tuple(row) for row in read] == [tuple(row) for row in ox.Store().query(query)]

@@ -129,7 +129,8 @@ def test_ending_the_command_ends_its_worker(graph, ending):
 def test_a_script_needs_no_main_guard_and_imports_little(graph, tmp_path):
     graph.query("ASK {}")
     (script := tmp_path / "script.py").write_text(
-        f"import sys, kgstar\nprint('start')\nprint(kgstar.Workspace({str(graph.path)!r}).query_as('csv', 'ASK {{}}'))\n"
+        f"import sys, kgstar\nprint('start')\n"
+        f"print(kgstar.Workspace({str(graph.path)!r}).query_as('csv', 'ASK {{}}'))\n"
         "print(sorted({'torch', 'pandas', 'pyarrow', 'numpy'} & set(sys.modules)))"
     )
     done = subprocess.run([sys.executable, "-W", "error", script], capture_output=True, text=True, check=True)

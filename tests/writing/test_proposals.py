@@ -66,7 +66,8 @@ for path in sys.argv[4:]:
     store.load(sys.argv[1], ox.RdfFormat.TURTLE)
     before = [tuple(row) for row in store.query(sys.argv[2])]
     store.load(path=path, format=ox.RdfFormat.N_TRIPLES if path.endswith(".nt") else ox.RdfFormat.TURTLE)
-    print([tuple(row) for row in store.query(sys.argv[2])] == before, *(row["c"].value for row in store.query(sys.argv[3])))
+    after = [tuple(row) for row in store.query(sys.argv[2])]
+    print(after == before, *(row["c"].value for row in store.query(sys.argv[3])))
 """
     paths = [exported(name, include="proposals") for name in ("out.ttls", "out.ttl", "out.nt")]
     printed = run_with_2021_oxigraph(script, f"@prefix : <{EX}> . {PEOPLE}", USERS_OWN, LISTING, *paths)

@@ -157,6 +157,7 @@ def statement_texts(draw):
     return draw(st.sampled_from(["{}", "{}", ":g {{ {} }}", "_:g {{ {} }}"])).format(text)
 
 
+@pytest.mark.filterwarnings("ignore:Parsing weird boolean")
 @settings(phases=[Phase.generate])  # to shrink a failure would take minutes
 @given(st.lists(statement_texts(), max_size=4))
 def test_any_graph_round_trips(tmp_path_factory, lines):
@@ -166,6 +167,12 @@ def test_any_graph_round_trips(tmp_path_factory, lines):
     assert changed_by(statements, folder) == []
     assert not any(write(statements, folder / name) for name in WHOLE)
     load_elsewhere(folder)
+
+
+def test_one_wide_statement_does_not_widen_every_row_of_a_csv(workspace, tmp_path):
+    statements = stored(ingest(workspace, f":a :b :c {{| :k {', '.join(map(str, range(99)))} |}} . :d :e :f ."))
+    assert changed_by(statements, tmp_path, ["out.csv"]) == []
+    assert (tmp_path / "out.csv").read_text().endswith(",,,true\n")
 
 
 def test_batches_join_without_a_seam(workspace, tmp_path, monkeypatch):
