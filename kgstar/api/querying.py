@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -43,6 +44,16 @@ class Querying(Writing):
 
     def query_as(self, format: str, text: str, assume: float | None = None, timeout: float | None = TIMEOUT) -> str:
         """The answer in a W3C result format ("csv", "tsv", "json") or, for CONSTRUCT and DESCRIBE, as "turtle"."""
+        return self._answer(format, text, assume, timeout)
+
+    def _answer(
+        self,
+        format: str,
+        text: str,
+        assume: float | None,
+        timeout: float | None,
+        meanwhile: Callable[[], object] | None = None,
+    ) -> str:
         from kgstar.sparql.cache import Dataset
         from kgstar.sparql.queries import prepare
         from kgstar.sparql.runner import POOL
@@ -60,7 +71,7 @@ class Querying(Writing):
         store = Dataset(graph, proposals, assume, query.dialect).store(self._storage)
         if query.about_proposals and not proposals and not store.notes["scored"]:
             logging.getLogger("kgstar").warning("There are no proposals to match. `kgstar complete` makes them.")
-        return POOL.run(self._storage.folder(store), query, format, timeout).decode()
+        return POOL.run(self._storage.folder(store), query, format, timeout, meanwhile).decode()
 
     def query_for_display(
         self, text: str, assume: float | None = None, timeout: float | None = TIMEOUT
@@ -68,7 +79,10 @@ class Querying(Writing):
         """The column names and rows of text that the command shows, or a bool for ASK."""
         from kgstar.sparql.results import Table, plain_text, read_tsv
 
-        answer = read_tsv(self.query_as("tsv", text, assume, timeout))
+        # To import what reads the labels takes as long as most queries do.
+        answer = read_tsv(
+            self._answer("tsv", text, assume, timeout, lambda: importlib.import_module("kgstar.graph.files"))
+        )
         if isinstance(answer, bool):
             return answer
         shown = self._labels_of(answer.rows)

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,7 +29,7 @@ class Worker:
             start_new_session=True,  # Ctrl-C is for the parent, which knows whether this worker is busy
         )
 
-    def ask(self, request: Request, timeout: float | None) -> bytes:
+    def ask(self, request: Request, timeout: float | None, meanwhile: Callable[[], object] | None) -> bytes:
         assert self.process.stdin and self.process.stdout
         late = threading.Event()
 
@@ -41,6 +42,8 @@ class Worker:
         timer.start()
         try:
             send(self.process.stdin, msgspec.msgpack.encode(request))
+            if meanwhile:
+                meanwhile()
             return receive(self.process.stdout)
         except (EOFError, BrokenPipeError):
             if late.is_set():
@@ -69,10 +72,18 @@ class Pool:
         self._owner = os.getpid()
         atexit.register(self.close)
 
-    def run(self, store: Path, query: Query, format: str, timeout: float | None) -> bytes:
+    def run(
+        self,
+        store: Path,
+        query: Query,
+        format: str,
+        timeout: float | None,
+        meanwhile: Callable[[], object] | None = None,
+    ) -> bytes:
+        """The answer in a result format. `meanwhile` is called while the worker is busy."""
         worker = self._take() or Worker()
         try:
-            reply = worker.ask(Request(os.fsencode(store), query, format), timeout)
+            reply = worker.ask(Request(os.fsencode(store), query, format), timeout, meanwhile)
         except BaseException:
             worker.close()
             raise
