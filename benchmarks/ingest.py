@@ -20,7 +20,6 @@ from pathlib import Path
 import click
 import msgspec
 import rdflib
-from kgstar.cli.common import print_table
 from xopen import xopen
 
 Rows = list[list[str]]
@@ -126,13 +125,8 @@ def main(dataset: Path | None, wikidata: Path | None, megabytes: int, repeats: i
     with tempfile.TemporaryDirectory() as work:
         results = list(turtle_results(dataset, Path(work), repeats)) if dataset else []
         results += wikidata_results(wikidata, megabytes, Path(work), repeats) if wikidata else []
-    print_table(
-        ("kgstar ingest", "seconds", "yardstick", "seconds", "speed ratio", "target"),
-        (
-            (name, f"{ours:.2f}", peer, f"{theirs:.2f}", f"{theirs / ours:.2f}", target)
-            for name, ours, peer, theirs, target in results
-        ),
-    )
+    for name, ours, peer, theirs, target in results:
+        click.echo(f"{name:38}{ours:6.2f} s   {peer:26}{theirs:6.2f} s   ratio {theirs / ours:5.2f}   target {target}")
 
 
 if __name__ == "__main__":

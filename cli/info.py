@@ -3,10 +3,11 @@
 import json
 
 import click
-from kgstar.cli.common import print_table, printable, workspace_option
-from kgstar.cli.ingest import summary_lines
 
 from kgstar import Workspace
+
+from .common import print_table, printable, workspace_option
+from .ingest import summary_lines
 
 
 @click.command()

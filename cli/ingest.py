@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import click
-from kgstar.cli.common import printable, workspace_option
 
 from kgstar import Workspace
 from kgstar.api.reading import DIALECTS, FORMATS, QUOTED
+
+from .common import printable, workspace_option
 
 
 @click.command()

@@ -79,7 +79,8 @@ class Reading(WorkspaceBase):
                 content = fingerprint(statements)
                 file = str(path.resolve()) if path and not name else None
                 key = name or (f"{file} {options.filters}".rstrip() if file else f"{source.name}-{content[:8]}")
-                notes = {"format": source.format, **Treatment(statements).counts(), "quoted": source.quoted}
+                notes: dict[str, Any] = {"format": source.format, **Treatment(statements).counts()}
+                notes["quoted"] = source.quoted
                 notes |= {"merged": source.merged, "skipped": source.skipped, "left_out": dict(+source.left_out)}
                 status = stored.put(key, statements, content, notes | {"path": file, "filters": options.filters})
                 reports.append({"source": source.name if file else key, "status": status, **notes})

@@ -7,7 +7,7 @@ than reading most files.
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from kgstar.graph.facts import Ids, offsets_of, ranges
 
 Mask = NDArray[np.bool_]
-Texts = pa.LargeStringArray
+Texts: TypeAlias = pa.LargeStringArray
 _SHARD_SIZE = 1 << 15
 
 
@@ -77,6 +77,10 @@ def matching(column: Texts, pattern: str) -> Mask:
 
 def starting(column: Texts, start: str) -> Mask:
     return to_numpy(pc.starts_with(column, start))
+
+
+def ending(column: Texts, end: str) -> Mask:
+    return to_numpy(pc.ends_with(column, end))
 
 
 def among(column: Texts, wanted: Sequence[str]) -> Mask:

@@ -8,7 +8,6 @@ from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kgstar.graph import columns, literals, vocabulary
 from kgstar.graph.columns import Mask, Texts, firsts, groups_of
@@ -98,7 +97,7 @@ def encode_treated(slots: Treatment, opaque: Collection[str]) -> Encoding:
     entities, entity_ids = _dense(len(terms) + len(added), subjects[learnt[:size]], values[learnt])
     relations, relation_ids = _dense(len(terms), slots.relations[learnt])
     encoded = np.stack([entity_ids[subjects][slots.owners], relation_ids[slots.relations], entity_ids[values]], axis=1)
-    known = (encoded >= 0).all(axis=1)
+    known = encoded.min(axis=1) >= 0
     known &= known[slots.owners]
     facts, rows = _facts(slots, encoded, learnt)
     holds = vetoed | (statements.flags & np.where(slots.proposed, Flag.ASSERTED.value, 0xFF) > 0)
@@ -109,7 +108,7 @@ def encode_treated(slots: Treatment, opaque: Collection[str]) -> Encoding:
     entity_terms = pa.concat_arrays(
         [columns.take(terms, entities[given]), columns.take(added, entities[~given] - len(terms))]
     )
-    proposable = ~columns.to_numpy(pc.ends_with(entity_terms, literals.RANGE))
+    proposable = ~columns.ending(entity_terms, literals.RANGE)
     worth_asking = learnt & ~slots.provenance & np.append(proposable, False)[encoded[:, 2]]
     return Encoding(
         facts=facts,

@@ -73,7 +73,7 @@ def save_encoding(encoding: Encoding, folder: Path) -> None:
 
 def load_encoding(folder: Path) -> Encoding:
     try:
-        arrays = load((folder / "encoding.safetensors").read_bytes())
+        arrays: dict[str, Any] = load((folder / "encoding.safetensors").read_bytes())
     except SafetensorError as error:
         raise ValueError(f"encoding.safetensors: {error}") from error
     notes = msgspec.json.decode((folder / "encoding.json").read_bytes(), type=_EncodingNotes)

@@ -59,19 +59,23 @@ def end_questions(facts: Facts, relations: int) -> Questions:
     return questions_of(facts + Facts(backward, facts.offsets, facts.pairs))
 
 
-def value_questions(facts: Facts, relations: int) -> Questions:
-    """A question for each qualifier's value, in the order of `facts.pairs`."""
-    owners, (keys, values) = facts.owners, facts.pairs.T
+def value_questions(facts: Facts, relations: int, chosen: Ids | None = None) -> Questions:
+    """A question for the value of each qualifier, or of the `chosen` places in `facts.pairs`."""
+    chosen = np.arange(len(facts.pairs)) if chosen is None else chosen
+    owners, (keys, values) = facts.owners[chosen], facts.pairs[chosen].T
     subjects, predicates, objects = facts.triples[owners].T
     counts = np.minimum(facts.counts[owners], MOST_PAIRS)
-    offsets, asked = offsets_of(counts), np.repeat(np.arange(len(owners)), counts)
-    places = ranges(facts.offsets[owners] - 1, counts)  # the first of each is overwritten below
-    pairs = facts.pairs[places + (places >= asked)]
+    offsets, places = offsets_of(counts), ranges(facts.offsets[owners] - 1, counts)
+    pairs = facts.pairs[places + (places >= np.repeat(chosen, counts))]
     pairs[offsets[:-1]] = np.stack([relations + predicates, objects], axis=1)
     roles = VALUE * relations + keys
     context = _context_hashes(facts)[owners] - hashed(keys, values) + hashed(relations + predicates, objects)
     rows = Facts(np.stack([subjects, roles, values], axis=1), offsets, pairs)
     return Questions(rows, hashed(-1 - roles, subjects) + context)
+
+
+def first_value_questions(facts: Facts, relations: int) -> Questions:
+    return value_questions(facts, relations, facts.offsets[:-1])
 
 
 def all_questions(facts: Facts, relations: int) -> Questions:

@@ -37,11 +37,13 @@ class Sources:
         """Store a source, in place of its earlier self. Returns "added", "replaced" or "unchanged"."""
         if notes["path"]:
             notes = notes | {"relative_path": self._relative(notes["path"])}
-        if SOURCE + name not in self._stages and (earlier := self._before_move(content, notes)):
+        if notes["path"] and SOURCE + name not in self._stages and (earlier := self._before_move(content, notes)):
             renamed = {SOURCE + name if key == SOURCE + earlier else key: stage for key, stage in self._stages.items()}
             self._stages.clear()
             self._stages.update(renamed)
         old = self._stages.get(SOURCE + name)
+        if old and old.notes["statements"] and not len(statements):  # as a failed export or download leaves it
+            raise KgstarError(f"{name} now holds no statements. To drop its earlier ones, use --remove.")
         self._loaded[name] = statements
         if old and (old.made_from, old.notes) == (content, notes):
             return "unchanged"
@@ -58,11 +60,10 @@ class Sources:
     def _before_move(self, content: str, notes: dict[str, Any]) -> str | None:
         """The source whose file is gone, and is this one: by its content, or by its place beside the workspace."""
         for earlier, stage in sources_in(self._stages).items():
+            alike = stage.made_from == content or stage.notes.get("relative_path") == notes["relative_path"]
             path = stage.notes["path"]
-            if notes["path"] and path and not Path(path).exists() and stage.notes["filters"] == notes["filters"]:
-                beside = stage.notes["relative_path"] == notes["relative_path"]
-                if beside or stage.made_from == content:
-                    return earlier
+            if alike and path and stage.notes["filters"] == notes["filters"] and not Path(path).exists():
+                return earlier
         return None
 
     def remove(self, typed: str) -> list[str]:

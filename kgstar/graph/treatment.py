@@ -104,7 +104,8 @@ class Treatment:
 
     @cached_property
     def references(self) -> Mask:
-        return self.under_any([vocabulary.REFERENCE]) & self.is_pair & self.in_wikibase[self.owners]
+        slots: Mask = self.under_any([vocabulary.REFERENCE]) & self.is_pair & self.in_wikibase[self.owners]
+        return slots
 
     @cached_property
     def counted(self) -> Mask:

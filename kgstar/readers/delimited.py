@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
+from typing import Final
 
 from kgstar.graph.statements import Statements
 from kgstar.graph.terms import MAX_TERM_BYTES
@@ -47,7 +48,7 @@ def _rows(source: Source) -> Iterator[Row]:
     sample = source.head[: 1 << 16].decode(errors="replace")
     separator = max(_SEPARATORS[source.format], key=lambda candidate: _full_rows(sample, candidate))
     verbatim = separator == "\t" and _UNQUOTED_LITERAL.search(sample)
-    quoting = csv.QUOTE_NONE if verbatim else csv.QUOTE_MINIMAL
+    quoting: Final = csv.QUOTE_NONE if verbatim else csv.QUOTE_MINIMAL
     reader = csv.reader(_lines(source), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
     while True:
         line = reader.line_num + 1

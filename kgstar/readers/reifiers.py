@@ -41,7 +41,7 @@ def find_reifiers(quads: Quads, source: Source) -> tuple[Quads, Reifiers, Mask]:
     """The quads with the terms that this adds, their reifiers, and which quads say something else."""
     quads, decoded = _decoded(quads, source)
     rows, others = quads.rows, np.ones(len(quads.rows), np.bool_)
-    found = [(np.empty(0, np.int64), np.empty((0, 3), np.int32), Form.STAR)]
+    found: list[tuple[Ids, Ids, Form]] = [(np.empty(0, np.int64), np.empty((0, 3), np.int32), Form.STAR)]
     used = set(columns.take(quads.terms, np.flatnonzero(columns.marked(len(quads.terms), rows[:, 1]))).to_pylist())
     for roles, kind in _CLASSIC:
         if used.issuperset(roles):

@@ -1,6 +1,7 @@
 """Rows of cells, one statement each, whatever held them."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -15,6 +16,7 @@ from kgstar.readers.wikibase_subset import NOT_WIKIBASE
 from kgstar.readers.wikibase_values import PREFIXES
 
 Row = tuple[int, list[str]]  # its line, and its cells
+_GAP = re.compile(r"\s*+(nan|n/a|null|#n/a|#[\w/]+[!?])?\s*", re.IGNORECASE)  # in a column that is a key
 _TRUTH = {"": True, "true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
@@ -44,7 +46,7 @@ def _triple(row: list[str], layout: Layout, cells: Cells) -> tuple[str, str, str
 
 
 def _add_statement(row: list[str], layout: Layout, cells: Cells, rows: Rows) -> None:
-    triple, pairs = _triple(row, layout, cells), []
+    triple, pairs = _triple(row, layout, cells), list[str]()
     if len(row) > 3:
         for key, value in _pairs(row, layout):
             if value.strip() or key.strip():
@@ -66,7 +68,7 @@ def _add_statement(row: list[str], layout: Layout, cells: Cells, rows: Rows) -> 
 
 def _pairs(row: list[str], layout: Layout) -> Iterator[tuple[str, str]]:
     yield from ((row[column], row[column + 1]) for column in layout.pairs)
-    yield from ((key, row[column]) for column, key in layout.keyed.items() if row[column].strip())
+    yield from ((key, row[column]) for column, key in layout.keyed.items() if not _GAP.fullmatch(row[column]))
     if "qualifiers" in layout.special and (listed := row[layout.special["qualifiers"]].strip()):
         try:
             yield from ((key + "", value + "") for key, value in json.loads(listed))

@@ -32,7 +32,7 @@ def is_dump(head: bytes) -> bool:
     """Whether text comes from Wikibase itself, and so needs a forgiving parser."""
     if b"wikiba.se/ontology" not in head[: 1 << 16]:
         return False
-    return b"/prop/statement/" in head or bool(re.search(rb"(?:wikibase:|ontology#)(?:Item|Dump)\b", head))
+    return bool(re.search(rb"(?:ps:|/prop/statement/)P\d|(?:wikibase:|ontology#)(?:Item|Property|Dump)\b", head))
 
 
 def is_wikibase(quads: Quads) -> bool:
@@ -138,10 +138,9 @@ def _with_property_paths(quads: Quads) -> tuple[Quads, dict[str, Ids]]:
     known = columns.take(quads.terms, ids)
     spelt = [pc.replace_substring_regex(known, r"/prop/(?:[a-z]+/)?(P\d+>)$", rf"/prop/{path}/\1") for path in paths]
     terms, (_, _, *new_ids) = columns.intern(quads.terms, columns.texts([vocabulary.RANK, values.NORMAL]), *spelt)
-    maps = {path: np.full(len(terms), -1, np.int32) for path in paths}
+    maps: dict[str, Ids] = {path: np.full(len(terms), -1, np.int32) for path in paths}
     for path, targets in zip(paths, new_ids, strict=True):
-        for origins in (ids, *new_ids):
-            maps[path][origins] = targets
+        maps[path][np.stack([ids, *new_ids])] = targets
     return replace(quads, terms=terms), maps
 
 

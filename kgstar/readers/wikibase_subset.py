@@ -35,7 +35,7 @@ def subset_of(batches: Iterable[Quads], source: Source) -> Quads:
             spool.add(batch)
             total += len(batch.rows)
             if len(chosen) == options.limit and chosen.keys().isdisjoint(
-                _owners(batch, np.ones(len(batch.rows), bool))
+                _owners(batch, np.ones(len(batch.rows), np.bool_))
             ):
                 break
             for entity in _candidates(batch, options):
@@ -67,7 +67,7 @@ def _is_wanted(batch: Quads, options: Options) -> Mask:
 
 def _candidates(batch: Quads, options: Options) -> list[str]:
     if not options.instance_of:
-        return _owners(batch, _is_wanted(batch, options) if options.properties else np.ones(len(batch.rows), bool))
+        return _owners(batch, _is_wanted(batch, options) if options.properties else np.ones(len(batch.rows), np.bool_))
     classes = batch.under("/prop/(direct|statement)/P31>$") & batch.holds(2, f"/({'|'.join(options.instance_of)})>$")
     deprecated = batch.rows[batch.holds(2, "#DeprecatedRank>$"), 0]
     return _owners(batch, classes & ~np.isin(batch.rows[:, 0], deprecated))
@@ -102,7 +102,7 @@ class _Spool:
 
         def kept(batch: Quads) -> Quads:
             ids = np.unique(batch.rows[:, 0])
-            found = np.array([term in wanted for term in columns.take(batch.terms, ids).to_pylist()], bool)
+            found = np.array([term in wanted for term in columns.take(batch.terms, ids).to_pylist()], np.bool_)
             rows = np.isin(batch.rows[:, 0], ids[found])
             return batch.select(rows & also(batch) if also else rows)
 

@@ -175,7 +175,7 @@ class Entities:
         return self._texts(entity_term(entity.id), LABEL, entity.labels or {}, self._languages)
 
     def _texts(self, subject: str, predicate: str, given: dict[str, Raw], languages: list[str]) -> list[str]:
-        triples = []
+        triples: list[str] = []
         for language in languages:
             if language in given:
                 found = _decode_texts(given[language])

@@ -39,6 +39,9 @@ def read_wikidata(source: Source) -> Statements:
         statements = merging.concatenate(parts)
         if spare_labels.tell():
             statements = merging.concatenate([statements, _labels_for(statements, spare_labels)])
+    measures = columns.ending(statements.terms, "#decimal>") | columns.ending(statements.terms, "#dateTime>")
+    count = measures[statements.triples[:, 2]].sum() + measures[statements.pairs[:, 1]].sum()
+    source.left_out["units and precisions of quantities and times"] += int(count)
     return replace(statements, prefixes=PREFIXES)
 
 

@@ -33,6 +33,13 @@ def test_a_changed_file_replaces_only_its_own_statements(ingest, shown):
     assert shown() == [":a :p :c", ":a :p :d", ":a :p :e"]
 
 
+def test_an_emptied_file_replaces_nothing(ingest, shown):
+    ingest(":a :p :b .")
+    with pytest.raises(KgstarError, match="use --remove"):
+        ingest(b"")
+    assert shown() == [":a :p :b"]
+
+
 def test_sources_complete_each_other(ingest, shown):
     ingest(":a :p :b . :r :j 2 .", "facts.ttls")
     ingest("<< :a :p :b ~ :r >> :k 1 .", "meta.ttls")

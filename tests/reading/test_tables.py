@@ -53,7 +53,10 @@ def test_frames(workspace, shown):
         ("1,5", terms.typed("1.5", "decimal")),
         ("1,234.5", terms.typed("1234.5", "decimal")),
         ("TRUE", terms.typed("true", "boolean")),
-        *((date, terms.typed("2020-03-14", "date")) for date in ("2020-03-14", "14.3.2020", "3/14/2020", "14/03/2020")),
+        *(
+            (date, terms.typed("2020-03-14", "date"))
+            for date in ("2020-03-14", "14.3.2020", "3/14/2020", "14/03/2020", "14 Mar 2020", "March 14, 2020")
+        ),
         ("'=SUM(A1)", "<urn:name:=SUM(A1)>"),
         ("<5", "<urn:name:%3C5>"),
     ],
@@ -63,6 +66,12 @@ def test_cells(ingest, workspace, cell, term):
     (row,) = workspace.statements().itertuples()
     assert (row.predicate, row.object) == ("<http://www.wikidata.org/prop/direct/P2>", term)
     assert row.qualifiers == [("<http://www.wikidata.org/prop/qualifier/P3>", "<http://www.wikidata.org/entity/Q4>")]
+
+
+@pytest.mark.parametrize("cells", [("52,000", "1,234.5"), ("52.000", "1234,5"), ("52 000", "1\xa0234,5")])
+def test_the_rest_of_a_table_tells_how_numbers_are_written(ingest, shown, cells):
+    ingest("s;p;o;tax\na;earns;{};n/a\nb;earns;{};#DIV/0!\n".format(*cells), "a.csv")
+    assert shown() == ["a earns 52000", "b earns 1234.5"]
 
 
 def test_numbers_are_names_where_they_are_also_subjects(ingest, workspace):
