@@ -23,7 +23,7 @@ def printable(text: object) -> str:
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Iterable[object]], err: bool = False) -> None:
     from rich.cells import cell_len
 
     lines = [[printable(cell) for cell in row] for row in (header, *rows)]
@@ -32,4 +32,4 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)).rstrip()
         for line in lines
     )
-    click.echo("\n".join(padded))
+    click.echo("\n".join(padded), err=err)

@@ -1,13 +1,17 @@
 """The command group, and the one place where errors become messages."""
 
 import importlib
+import logging
+import os
 from typing import Any
 
 import click
 
 from kgstar.errors import KgstarError
 
-VERBS = ("ingest", "info", "complete", "train", "predict", "query", "export", "evaluate", "rules")
+from .common import printable
+
+VERBS = ("ingest", "info", "complete", "train", "predict", "explain", "check", "query", "export", "evaluate", "rules")
 
 
 class Verbs(click.Group):
@@ -29,9 +33,15 @@ class Verbs(click.Group):
             raise click.ClickException(str(error)) from error
 
 
+class Stderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo("\n".join(map(printable, record.getMessage().split("\n"))), err=True)
+
+
 @click.group(cls=Verbs, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="kgstar")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Find what an RDF-star knowledge graph lacks.
 
     \b
@@ -39,3 +49,9 @@ def main() -> None:
       kgstar ingest dump.ttls
       kgstar complete --model shrinke
     """
+    # OpenMP's threads spin while they wait. By default they spin so long that a busy machine trains 20 times slower.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    log, handler = logging.getLogger("kgstar"), Stderr()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    context.call_on_close(lambda: log.removeHandler(handler))

@@ -1,7 +1,162 @@
-"""Training, asking and completing."""
+"""Training, and asking a trained model."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from kgstar.api.base import WorkspaceBase
+from kgstar.completion.options import REVISION, Options
+from kgstar.errors import KgstarError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from kgstar.completion.asking import Question
+    from kgstar.completion.trained import Trained
+    from kgstar.graph.names import Names
+
+Qualifiers: TypeAlias = Mapping[str, Any] | Iterable[tuple[str, Any]]
+log = logging.getLogger("kgstar")
 
 
 class Learning(WorkspaceBase):
-    pass
+    _loaded: "Trained | None" = None
+    _loaded_names: "tuple[str, Names] | None" = None
+
+    def train(self, model: str = "shrinke", *, device: str | None = None, **options: Any) -> None:
+        """Make all that `predict` needs, unless the workspace has it.
+
+        The options are `recipe`, `evidence`, `seed`, `epochs` and `dimension`, as for `kgstar train`.
+        """
+        trained = self._trained(Options(model, **options), device)
+        if trained.ranker.of_entities is None:
+            count = len(trained.encoding.facts)
+            log.warning(f"With {count} statements there is too little to rehearse on, so confidences are kept low.")
+
+    def predict(
+        self,
+        subject: str | None = None,
+        predicate: str | None = None,
+        object: str | None = None,
+        qualifiers: Qualifiers = (),
+        *,
+        model: str | None = None,
+        top: int = 10,
+        device: str | None = None,
+    ) -> "pd.DataFrame":
+        """The likeliest terms for the one position that is None. Terms may be typed in any way that the command takes."""
+        _check_top(top)
+        trained = self._ready(model, device)
+
+        import pandas as pd
+
+        from kgstar.completion.asking import answer
+
+        question = self._question(subject, predicate, object, qualifiers)
+        (reply,) = answer(trained.encoding, trained.ranker, [question], top)
+        if reply.error:
+            raise KgstarError(reply.error)
+        labels = self._names().display(reply.terms)
+        return pd.DataFrame({"confidence": reply.confidences, "label": labels, "term": reply.terms})
+
+    def predict_batch(
+        self, lines: Iterable[str], *, model: str | None = None, top: int = 10, device: str | None = None
+    ) -> Iterator[str]:
+        """For each line of JSON that asks a question, one that answers it."""
+        _check_top(top)
+        trained = self._ready(model, device)
+
+        from kgstar.completion.asking import answer
+        from kgstar.completion.batch import reply_lines
+
+        return reply_lines(lines, partial(answer, trained.encoding, trained.ranker, top=top), top)
+
+    def evaluate(
+        self,
+        folder: str | os.PathLike[str],
+        model: str = "shrinke",
+        *,
+        held_out: bool = False,
+        device: str | None = None,
+        **options: Any,
+    ) -> "pd.DataFrame":
+        """Train on a folder's train and valid files, and rank its test file, or else a `held_out` tenth of the others."""
+        chosen = Options(model, **options)
+
+        import pandas as pd
+
+        from kgstar.completion.evaluation import evaluate
+        from kgstar.training.devices import find_device
+
+        return pd.DataFrame(evaluate(Path(folder), chosen, find_device(device), held_out))
+
+    def rules(self, model: str | None = None, *, device: str | None = None) -> "pd.DataFrame":
+        """The patterns that a trained model's geometry holds, with their support and precision in the graph."""
+        trained = self._ready(model, device)
+
+        from kgstar.patterns import patterns_of
+
+        return patterns_of(trained.knowledge, trained.encoding, self._names())
+
+    def _trained(self, options: Options, device: str | None) -> "Trained":
+        graph = self._graph_stage()
+
+        from kgstar.completion.trained import Trained
+        from kgstar.graph.files import load_encoding
+        from kgstar.training.devices import find_device
+
+        wanted, loaded = (options, find_device(device), graph.made_from), self._loaded
+        if loaded is None or wanted != (loaded.options, loaded.device, loaded.graph):
+            encoding = self._storage.load(graph, load_encoding)
+            loaded = self._loaded = Trained(encoding, options, wanted[1], self._storage, graph.made_from)
+        return loaded
+
+    def _stored_options(self, model: str | None, **changes: Any) -> Options:
+        """How this model was last trained. Without a name, that is shrinke unless only another has been trained."""
+        stored = {
+            name.removeprefix("model:"): stage.notes["options"]
+            for name, stage in self._storage.stages().items()
+            if name.startswith("model:")
+        }
+        model = model or (next(iter(stored)) if len(stored) == 1 else "shrinke")
+        return replace(Options(**stored.get(model, {"model": model})), **changes)
+
+    def _ready(self, model: str | None, device: str | None) -> "Trained":
+        """A model that `train` has made for the graph as it is now."""
+        self._graph_stage()
+        options = self._stored_options(model)
+        stage, command = self._current(options.stage), f"Run `kgstar train --model {options.model}`"
+        if options.stage not in self._storage.stages():
+            raise KgstarError(f"No model {options.model!r} has been trained here. {command} first.")
+        if stage is None or stage.notes["revision"] != REVISION:
+            raise KgstarError(f"The graph or kgstar has changed since {options.model} was trained. {command} again.")
+        return self._trained(options, device)
+
+    def _names(self) -> "Names":
+        from kgstar.graph.files import load_names
+
+        graph = self._graph_stage()
+        if self._loaded_names is None or self._loaded_names[0] != graph.folder:
+            self._loaded_names = graph.folder, self._storage.load(graph, load_names)
+        return self._loaded_names[1]
+
+    def _question(self, subject: Any, predicate: Any, object_: Any, qualifiers: Qualifiers) -> "Question":
+        from kgstar.completion.asking import Question
+
+        names = self._names()
+
+        def term(typed: Any, relation: bool = False) -> str | None:
+            return None if typed is None else names.resolve(str(typed), relation)
+
+        listed = qualifiers.items() if isinstance(qualifiers, Mapping) else qualifiers
+        pairs = [(names.resolve(str(key), key=True), term(value)) for key, value in listed]
+        return Question(term(subject), term(predicate, relation=True), term(object_), pairs)
+
+
+def _check_top(top: int) -> None:
+    if top < 1:
+        raise KgstarError("The number of answers must be at least 1.")

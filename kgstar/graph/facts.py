@@ -12,7 +12,7 @@ Ids = NDArray[np.integer[Any]]
 
 @dataclass(frozen=True)
 class Facts:
-    """Fact i is `triples[i]` with the distinct, sorted qualifiers `pairs[offsets[i]:offsets[i + 1]]`.
+    """Fact i is `triples[i]` with the distinct qualifiers `pairs[offsets[i]:offsets[i + 1]]`.
 
     Predicates and keys are relation ids; subjects, objects and values are entity ids.
     """
@@ -48,6 +48,15 @@ class Facts:
 
     def keep_pairs(self, kept: NDArray[np.bool_]) -> "Facts":
         return Facts(self.triples, offsets_of(kept)[self.offsets], self.pairs[kept])
+
+    def with_first(self, pairs: Ids) -> "Facts":
+        """Each fact with one more pair, before its others: the one that is asked for or proposed."""
+        longer = np.insert(self.pairs, self.offsets[:-1], pairs, axis=0)
+        return Facts(self.triples, self.offsets + np.arange(len(self) + 1), longer)
+
+    @property
+    def first_pairs(self) -> Ids:
+        return self.pairs[self.offsets[:-1]]
 
     def __add__(self, other: "Facts") -> "Facts":
         return Facts(

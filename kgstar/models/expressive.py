@@ -16,7 +16,7 @@ from torch import Tensor
 
 from kgstar.kernels.ragged import pick, summed
 from kgstar.models.base import ENTITIES, Asked, Model, Table, gain_of, gain_tables
-from kgstar.models.regions import Bands, Ellipsoid, Region
+from kgstar.models.regions import Bands, Region, crossing
 from kgstar.training.settings import SHARPNESS, Settings, Shape
 
 
@@ -24,19 +24,8 @@ class _Parallelograms(Model):
     def __init__(self, widths: bool) -> None:
         self._widths = widths
 
-    def _bands(self, asked: Asked, slope: Tensor, offset: Tensor, scale: Tensor, floor: float) -> Region:
-        """The region for gaps of `slope * answer + offset`, with the two bands side by side."""
-        if self._widths:
-            return Bands(slope, offset, asked.per_question(asked["width"].abs()), scale.repeat(1, 2), floor)
-        (a, b), (p, q) = slope.chunk(2, 1), offset.chunk(2, 1)
-        return _crossing(a, p, b, q, scale.square(), floor)
-
-
-def _crossing(a: Tensor, p: Tensor, b: Tensor | float, q: Tensor, weight: Tensor, floor: float) -> Ellipsoid:
-    """`weight * ((a * e + p)^2 + (b * e + q)^2)`, with the square completed."""
-    steepness = a * a + b * b
-    apart = (weight * (a * q - b * p).square() / steepness).sum(1, keepdim=True)
-    return Ellipsoid(-(a * p + b * q) / steepness, weight * steepness, floor + apart)
+    def _bands(self, asked: Asked, slope: Tensor, offset: Tensor, scale: Tensor, floor: float) -> Bands:
+        return Bands(slope, offset, asked.per_question(asked["width"].abs()), scale.repeat(1, 2), floor)
 
 
 def _mean_move(asked: Asked, moves: Tensor) -> Tensor:
@@ -73,7 +62,7 @@ class ExpressivE(_Parallelograms):
             c_h, c_t, log_weight = c_h - r_t * move, c_t + move, log_weight + tighten  # both bands, along the tail
         p, q = c_h - head, -torch.addcmul(c_t, asked.per_question(asked["r_h"]), head)
         if not self._widths:
-            return _crossing(r_t, p, 1.0, q, log_weight.exp(), floor=1.0)
+            return crossing(r_t, 1.0, p, q, log_weight.exp(), floor=1.0)
         slope = torch.cat([r_t, torch.ones_like(r_t)], 1)
         return self._bands(asked, slope, torch.cat([p, q], 1), (log_weight / 2).exp(), floor=1.0)
 
@@ -109,7 +98,11 @@ class PaperExpressivE(_Parallelograms):
         one, backward = torch.ones_like(r_t), asked.backward[:, None]
         by_head, by_tail = torch.cat([one, -r_h], 1), torch.cat([-r_t, one], 1)
         offset = by_tail.where(backward, by_head) * asked.anchors.repeat(1, 2) - centres
-        return self._bands(asked, by_head.where(backward, by_tail), offset, one, floor=0.0)
+        slope = by_head.where(backward, by_tail)
+        if not self._widths:
+            (a, b), (p, q) = slope.chunk(2, 1), offset.chunk(2, 1)
+            return crossing(a, b, p, q, 1.0, floor=0.0)
+        return self._bands(asked, slope, offset, one, floor=0.0)
 
 
 RECIPES = {

@@ -15,6 +15,8 @@ from kgstar.kernels.lift import lifted_points, lifted_regions
 class Region(ABC):
     """One region for each of a batch of questions."""
 
+    centre: Tensor
+
     @classmethod
     @abstractmethod
     def prepare(cls, points: Tensor, precision: torch.dtype) -> Tensor:
@@ -54,6 +56,13 @@ class Ellipsoid(Region):
 
     def thinned(self, kept: Tensor) -> Self:
         return replace(self, weight=self.weight * kept)
+
+
+def crossing(a: Tensor, b: Tensor | float, p: Tensor, q: Tensor, weight: Tensor | float, floor: float) -> Ellipsoid:
+    """Two bands without width: `weight * ((a * e + p)^2 + (b * e + q)^2)`, with the square completed."""
+    steepness = a * a + b * b
+    apart = (weight * (a * q - b * p).square() / steepness).sum(1, keepdim=True)
+    return Ellipsoid(-(a * p + b * q) / steepness, weight * steepness, floor + apart)
 
 
 def _product(left: Tensor, right: Tensor) -> Tensor:
@@ -118,6 +127,11 @@ class Bands(_Hinged):
 
     _SQUARED = True
     _REPEATS = 2
+
+    @property
+    def centre(self) -> Tensor:  # type: ignore[override]
+        (a, b), (p, q) = self.slope.chunk(2, 1), self.offset.chunk(2, 1)
+        return crossing(a, b, p, q, 1.0, 0.0).centre
 
     def _hinges(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         w = 2 * self.width + 1

@@ -16,6 +16,7 @@ from kgstar.kernels.ragged import pick
 from kgstar.kernels.softmax import LEAST_SQUARE
 from kgstar.models.base import ENTITIES, Model
 from kgstar.models.regions import Region
+from kgstar.progress import Report
 from kgstar.training.devices import within_memory
 from kgstar.training.layout import Batch, Layout
 from kgstar.training.settings import Settings
@@ -53,9 +54,9 @@ class Embedding:
     def points(self, entities: Tensor | None = None) -> Tensor:
         return self.model.points(pick(self.tables[ENTITIES], entities))
 
-    def region(self, batch: Batch) -> tuple[Region, Tensor]:
-        """The questions' regions, and the odds of their own terms."""
-        anchors, values = self.points(batch.anchor), self.points(batch.value)
+    def region(self, batch: Batch, anchors: Tensor | None = None) -> tuple[Region, Tensor]:
+        """The questions' regions, and the odds of their own terms. Any points can stand in for the anchors."""
+        anchors, values = self.points(batch.anchor) if anchors is None else anchors, self.points(batch.value)
         asked, own_odds = self.layout.look_up(
             self.model, self.settings.dimension, batch, anchors, values, lambda name, ids: pick(self.tables[name], ids)
         )
@@ -94,15 +95,20 @@ class Ensemble:
     def paired(self, questions: Questions) -> Tensor:
         return self._mean(member.paired(questions) for member in self.members)
 
-    def in_batches(self, count: int, work: Callable[[Ids], Result], most: int = 8192) -> list[Result]:
+    def in_batches(
+        self, count: int, work: Callable[[Ids], Result], most: int = 8192, report: Report = lambda share: None
+    ) -> list[Result]:
         """`work` on consecutive ranges of questions, each small enough that its distances fit in memory."""
         cells = 2**27 if self.device.type == "cuda" else 2**23 - 2**14  # the allocator reuses blocks under 32 MiB
-        size = min(max(cells // self.entities // 32 * 32, 64), most)
 
         def attempt(size: int) -> list[Result]:
-            return [work(np.arange(start, min(start + size, count))) for start in range(0, count, size)]
+            results = []
+            for start in range(0, count, size):
+                results.append(work(np.arange(start, min(start + size, count))))
+                report(min(start + size, count) / count)
+            return results
 
-        return within_memory(attempt, size)
+        return within_memory(attempt, min(max(cells // self.entities // 32 * 32, 64), most))
 
     @staticmethod
     def _mean(tensors: Iterator[Tensor]) -> Tensor:

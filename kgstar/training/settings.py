@@ -47,10 +47,10 @@ def default_settings(shape: Shape) -> Settings:
     questions = shape.questions
     density = math.log(max(shape.facts / shape.entities, 1))
     dimension = _within(64, min(questions**0.5 / 2, 2.5e8 / shape.entities), 384)
-    batch_size = int(_within(32, 2 ** round(math.log2(questions / 64)), 512))
+    batch_size = int(_within(32, 2 ** round(math.log2(questions / 32)), 512))
     return Settings(
         dimension=32 * round(dimension / 32),
-        epochs=round(_within(3, 70 * (90_000 / questions) ** 0.45, 100)),
+        epochs=round(_within(3, 70 * (90_000 / questions) ** 0.45, 70)),
         batch_size=batch_size,
         rate=8e-3,
         loss="softmax",

@@ -12,6 +12,7 @@ from kgstar.graph.questions import VALUE, all_questions, end_questions
 from kgstar.kernels.adam import DenseAdam, Weights
 from kgstar.kernels.adam_cpu import LazyAdam
 from kgstar.models.base import ENTITIES, Model
+from kgstar.progress import Report
 from kgstar.training.devices import fast_precision, seeded, within_memory
 from kgstar.training.dropout import Dropout
 from kgstar.training.embedding import Embedding
@@ -20,7 +21,6 @@ from kgstar.training.losses import LOSSES, Step
 from kgstar.training.settings import Settings
 
 WARM_UP_STEPS, ANNEALED_SHARE = 30, 0.7
-Report = Callable[[float], None]
 
 
 def train(

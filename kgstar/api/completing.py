@@ -1,0 +1,192 @@
+"""Finding what the graph lacks, saying why, and finding what it has wrong."""
+
+import logging
+import os
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from kgstar.api.base import PROPOSALS
+from kgstar.api.learning import Learning, Qualifiers
+from kgstar.api.reading import Input, Reading
+from kgstar.api.writing import Writing, check_confidence
+from kgstar.errors import KgstarError
+from kgstar.storage import Stage
+from kgstar.writers import check_output
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from kgstar.completion.completer import Completer
+    from kgstar.completion.trained import Trained
+
+MIN_CONFIDENCE, MISSING_SHARE = 0.2, 0.1
+TERMS = ("subject", "predicate", "object", "key", "value")
+log = logging.getLogger("kgstar")
+
+
+class Completing(Reading, Learning, Writing):
+    _loaded_completer: "tuple[Trained, float, Completer] | None" = None
+
+    def complete(
+        self,
+        *sources: Input,
+        model: str | None = None,
+        output: str | os.PathLike[str] | None = None,
+        format: str | None = None,
+        min_confidence: float = MIN_CONFIDENCE,
+        missing_share: float = MISSING_SHARE,
+        subject: str | Iterable[str] = (),
+        predicate: str | Iterable[str] = (),
+        top: int | None = None,
+        device: str | None = None,
+        **options: Any,
+    ) -> "pd.DataFrame":
+        """Ingest and train as needed, find what is missing, and return `proposals()`.
+
+        Options of `train` that are not given stay as that model was last trained.
+        """
+        check_confidence("min_confidence", min_confidence)
+        _check_share("missing", missing_share)
+        if top is not None and top < 1:
+            raise KgstarError("The number of proposals must be at least 1.")
+        if output is not None:
+            check_output(output, format)
+        chosen = self._stored_options(model, **options)
+        if sources:
+            self.ingest(*sources)
+        trained = self._trained(chosen, device)
+        subjects, predicates = self._ids(trained, subject, False), self._ids(trained, predicate, True)
+        search = {"min_confidence": min_confidence, "top": top, "subjects": subjects, "predicates": predicates}
+        notes = chosen.notes() | {"missing_share": missing_share, "search": search}
+        stage = self._current(PROPOSALS)
+        if stage is None or notes != {name: stage.notes.get(name) for name in notes}:
+            self._propose(trained, notes)
+        for caution in self._proposed().notes["cautions"]:
+            log.warning(caution)
+        if output is not None:
+            self.export(output, include="proposals", format=format)
+        return self.proposals()
+
+    def proposals(self) -> "pd.DataFrame":
+        """The last run's proposals, best first, with labels and reasons. A row with a key proposes a qualifier."""
+        from kgstar.completion.proposals import load_proposals
+
+        frame: pd.DataFrame = self._storage.load(self._proposed(), load_proposals).to_pandas()
+        return self._with_labels(frame.astype({"statement": "Int64"}))
+
+    def rehearsal(self) -> "pd.DataFrame":
+        """How the last run's search did on hidden statements, by threshold: overall, and for each predicate or key."""
+        import pandas as pd
+
+        notes = self._proposed().notes
+        frame = pd.DataFrame(notes["rehearsal"]["rows"], columns=notes["rehearsal"]["columns"])
+        return frame.assign(missing_share=notes["missing_share"])
+
+    def explain(
+        self,
+        subject: str,
+        predicate: str,
+        object: str,
+        qualifier: Qualifiers = (),
+        *,
+        model: str | None = None,
+        device: str | None = None,
+    ) -> "pd.DataFrame":
+        """The reasons for a statement that the graph lacks, or for one `qualifier` of it, strongest first."""
+        last = self._current(PROPOSALS)
+        trained = self._ready(model or (last.notes["options"]["model"] if last else None), device)
+
+        import pandas as pd
+
+        from kgstar.completion.asking import ids_of
+
+        triple, pairs = ids_of(trained.encoding, self._question(subject, predicate, object, qualifier))
+        if len(pairs) > 1 or min([*triple, *(value for _, value in pairs)]) < 0:
+            raise KgstarError("Name a subject, a predicate, an object, and at most one qualifier with its value.")
+        completer = self._completer(trained, last.notes["missing_share"] if last else MISSING_SHARE)
+        confidence, reasons = completer.explain(triple, pairs[0] if pairs else None)
+        return pd.DataFrame(map(asdict, reasons)).assign(confidence=confidence)
+
+    def check(
+        self,
+        *,
+        model: str | None = None,
+        top: int = 100,
+        error_share: float = 0.01,
+        device: str | None = None,
+        **options: Any,
+    ) -> "pd.DataFrame":
+        """The given statements whose object is likeliest to be wrong, if a share `error_share` of all are."""
+        _check_share("error", error_share)
+        trained = self._trained(self._stored_options(model, **options), device)
+
+        import numpy as np
+        import pandas as pd
+
+        from kgstar.completion.suspects import suspicion
+        from kgstar.graph import columns
+        from kgstar.graph.files import load_statements
+
+        statements, chances = self._storage.load(self._graph_stage(), load_statements), suspicion(trained, error_share)
+        worst = np.argsort(-chances, kind="stable")[: min(max(top, 0), int(np.isfinite(chances).sum()))]
+        rows = trained.encoding.rows[worst]
+        terms = (columns.take(statements.terms, ids).to_pylist() for ids in statements.triples[rows].T)
+        frame = pd.DataFrame({**dict(zip(TERMS, terms, strict=False)), "statement": rows})
+        return self._with_labels(frame.assign(suspicion=chances[worst].round(4)))
+
+    def _proposed(self) -> Stage:
+        stage = self._proposals_stage(needed=True, wanted=True)
+        assert stage is not None
+        return stage
+
+    def _completer(self, trained: "Trained", missing_share: float) -> "Completer":
+        from kgstar.completion.completer import Completer
+
+        if (
+            not self._loaded_completer
+            or self._loaded_completer[0] is not trained
+            or self._loaded_completer[1] != missing_share
+        ):
+            completer = Completer(trained.knowledge, trained.finders, trained.encoding, self._names(), missing_share)
+            self._loaded_completer = trained, missing_share, completer
+        return self._loaded_completer[2]
+
+    def _propose(self, trained: "Trained", notes: dict[str, Any]) -> None:
+        from kgstar.completion.completer import Scope
+        from kgstar.completion.proposals import save_proposals, save_reasons, tables_of
+        from kgstar.completion.report import COLUMNS, rehearsal_report
+        from kgstar.graph.files import load_statements
+
+        statements = self._storage.load(self._graph_stage(), load_statements)
+        completer = self._completer(trained, notes["missing_share"])
+        proposals, reasons = tables_of(completer.proposals(Scope(**notes["search"]), statements), trained.options.model)
+        rows = rehearsal_report(
+            trained.finders, completer.calibrations, self._names().display(trained.encoding.relations)
+        )
+        notes = notes | {"rehearsal": {"columns": COLUMNS, "rows": rows}, "cautions": completer.cautions()}
+        with self._storage.transaction() as changes:
+            folder = changes.add(PROPOSALS, trained.graph, notes)
+            save_proposals(proposals, folder)
+            save_reasons(reasons, folder)
+
+    def _ids(self, trained: "Trained", typed: str | Iterable[str], relation: bool) -> list[int]:
+        terms = [self._names().resolve(text, relation) for text in ([typed] if isinstance(typed, str) else typed)]
+        ids = trained.encoding.relation_ids(terms) if relation else trained.encoding.ids_of(terms, [-1] * len(terms))
+        if (ids < 0).any():
+            raise KgstarError(f"Nothing is learnt about {terms[ids.argmin()]}, so nothing can be proposed for it.")
+        return sorted(ids.tolist())
+
+    def _with_labels(self, frame: "pd.DataFrame") -> "pd.DataFrame":
+        for column in TERMS:
+            if column in frame:
+                terms = frame[column].dropna().unique().tolist()
+                frame[f"{column}_label"] = frame[column].map(
+                    dict(zip(terms, self._names().display(terms), strict=True))
+                )
+        return frame
+
+
+def _check_share(name: str, share: float) -> None:
+    if not 0 < share < 1:
+        raise KgstarError(f"The {name} share must be above 0 and below 1, not {share}.")

@@ -1,0 +1,206 @@
+"""The whole job on the real graph: search, judge, calibrate, and keep what the graph allows."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kgstar.completion.calibration import Calibration
+from kgstar.completion.constraints import Axioms, unvetoed
+from kgstar.completion.finders import DETAILS, LEAST_LOGIT, QUALIFIERS, STATEMENTS, Finder, best_of_each
+from kgstar.completion.gaps import bare, open_ends, open_keys
+from kgstar.completion.reasons import Reason, reasons_for
+from kgstar.completion.rehearsal import FEWEST_FACTS
+from kgstar.completion.search import Described, claim_hashes, describe_claims, judged, screened
+from kgstar.completion.shortlist import Knowledge
+from kgstar.errors import KgstarError
+from kgstar.graph.columns import Mask, firsts, groups_of, sets_of
+from kgstar.graph.encoding import Encoding
+from kgstar.graph.facts import Facts, Ids
+from kgstar.graph.names import Names
+from kgstar.graph.questions import VALUE, Questions, claims, end_questions, first_value_questions, hashed
+from kgstar.graph.statements import Statements
+from kgstar.progress import task
+
+UNREHEARSED = 0.1
+SINGLE_VALUED, STRONG = 0.95, 0.8  # a second value where this share of subjects have one needs this confidence
+
+
+@dataclass(frozen=True)
+class Scope:
+    subjects: Collection[int]
+    predicates: Collection[int]
+    top: int | None
+    min_confidence: float
+
+    def covers(self, subjects: Ids | None, predicates: Ids) -> Mask:
+        inside = np.isin(predicates, list(self.predicates)) | (not self.predicates)
+        return inside & np.isin(subjects, list(self.subjects)) if self.subjects and subjects is not None else inside
+
+
+@dataclass(frozen=True)
+class Judged:
+    kind: str
+    claims: Facts
+    confidences: np.ndarray
+    described: Described
+
+    def take(self, rows: Ids) -> "Judged":
+        seen = self.described
+        described = Described(seen.features[rows], seen.witnesses[rows], seen.possible[rows])
+        return Judged(self.kind, self.claims.take(rows), self.confidences[rows], described)
+
+
+class Completer:
+    def __init__(
+        self, knowledge: Knowledge, finders: dict[str, Finder], encoding: Encoding, names: Names, missing_share: float
+    ) -> None:
+        self._knowledge, self._finders, self._encoding, self._names = knowledge, finders, encoding, names
+        self._missing_share = missing_share
+        self.calibrations = {
+            kind: Calibration.of(finder.logits, finder.hits, None if kind == DETAILS else missing_share)
+            for kind, finder in finders.items()
+        }
+
+    def proposals(self, scope: Scope, statements: Statements) -> list[dict[str, Any]]:
+        """Rows for the table of proposals, best first."""
+        knowledge, found = self._knowledge, []
+        if new := self._find(STATEMENTS, self._end_questions(scope), scope):
+            axioms = Axioms(statements)
+            new = new.take(
+                np.flatnonzero([axioms.admit(*self._terms(triple)) for triple in new.claims.triples])[: scope.top]
+            )
+            found.append(new)
+        if knowledge.embedding.answers_values and len(knowledge.facts.pairs):
+            known = knowledge.facts.take(np.flatnonzero(scope.covers(*knowledge.facts.triples[:, :2].T)))
+            if more := self._find(QUALIFIERS, open_keys(knowledge, known), scope):
+                found.append(more)
+            if new and (details := self._find(DETAILS, open_keys(knowledge, new.claims), scope, of=new)):
+                found.append(details)
+        confidences = np.sort(np.concatenate([[], *(part.confidences for part in found)]))[::-1][: scope.top]
+        parts = [part.take(np.flatnonzero(part.confidences >= confidences[-1])) for part in found if len(confidences)]
+        rows = [row for part in parts if len(part.claims) for row in self._rows(part, statements)]
+        return sorted(rows, key=lambda row: -row["confidence"])[: scope.top]
+
+    def explain(self, triple: list[int], pair: tuple[int, int] | None) -> tuple[float, list[Reason]]:
+        """The confidence of one claim, found by the search or not, and its reasons."""
+        facts, statement = self._knowledge.facts, bare(np.array([triple]))
+        known = facts.take(np.flatnonzero((facts.triples == triple).all(1)))
+        kind, claim = STATEMENTS, statement
+        if pair:
+            kind, claim = (QUALIFIERS, known) if len(known) else (DETAILS, statement)
+            claim = claim.with_first(np.tile(pair, (len(claim), 1)))
+        if not unvetoed(self._encoding, claim).all():
+            raise KgstarError("That is never proposed: the graph has it or vetoes it, or it is provenance or a number.")
+        part = self._judge(kind, claim)
+        part = part.take(part.confidences.argmax(keepdims=True))
+        both = self._judge(STATEMENTS, statement).confidences[0].round(4) if kind == DETAILS else 1
+        return round(float(part.confidences[0] * both), 4), self._reasons(part)[0]
+
+    def cautions(self) -> list[str]:
+        facts = self._knowledge.facts
+        if len(facts) < FEWEST_FACTS:
+            causes = [f"{len(facts)} statements are too few to rehearse on, so kgstar cannot tell what is missing"]
+        else:
+            kinds = [STATEMENTS, QUALIFIERS][: 1 + bool(len(facts.pairs) and self._knowledge.embedding.answers_values)]
+            lacking = " and ".join(kind for kind in kinds if kind not in self._finders)
+            causes = [f"The rehearsal found too few hidden {lacking} to tell which are missing"] * bool(lacking)
+        return [f"{cause}. Guesses stay under {UNREHEARSED}; --min-confidence 0 shows them." for cause in causes]
+
+    def _judge(self, kind: str, found: Facts) -> Judged:
+        """A kind that was too little rehearsed gets the embedding's belief, times the chance that any answer is missing."""
+        described = describe_claims(self._knowledge, found)
+        if finder := self._finders.get(kind):
+            confidences = self.calibrations[kind](judged(finder.judges, described.features)) * described.possible
+        else:
+            confidences = min(self._missing_share, UNREHEARSED) * described.embedding_share.astype(np.float64)
+        return Judged(kind, found, confidences, described)
+
+    def _reasons(self, part: Judged) -> list[list[Reason]]:
+        relations = part.claims.triples[:, 1] if part.kind == STATEMENTS else part.claims.first_pairs[:, 0]
+        judges = self._finders[part.kind].judges if part.kind in self._finders else []
+        return reasons_for(part.described, relations, judges, self._encoding, self._names)
+
+    def _end_questions(self, scope: Scope) -> Questions:
+        questions, relations = open_ends(self._knowledge), self._knowledge.relations
+        wanted = scope.covers(questions.anchors, questions.roles % relations)
+        wanted &= self._encoding.proposable_relations[questions.roles % relations]
+        return questions.take(np.flatnonzero(wanted & ((questions.roles < relations) | (not scope.subjects))))
+
+    def _find(self, kind: str, questions: Questions, scope: Scope, of: Judged | None = None) -> Judged | None:
+        """Claims that reach the least confidence, best first. A qualifier `of` a proposal needs both to be true."""
+        finder = self._finders.get(kind)
+        if not len(questions) or (finder is None and scope.min_confidence > UNREHEARSED):
+            return None
+        with task(f"Searching for {kind}") as report:
+            screen, least = (finder.screen, finder.least) if finder else (None, LEAST_LOGIT / 2)
+            found, _ = screened(self._knowledge, questions, screen, least, report)
+            found = found.take(np.flatnonzero(unvetoed(self._encoding, found))[: scope.top and 1000 + 10 * scope.top])
+            if not len(found):
+                return None
+            part = self._judge(kind, found)
+        if of:
+            hashes = claim_hashes(of.claims)
+            order = np.argsort(hashes)
+            part.confidences[:] *= of.confidences[order[np.searchsorted(hashes[order], hashed(*found.triples.T))]]
+        part = part.take(best_of_each(claim_hashes(found), part.confidences))
+        part.confidences[:] = part.confidences.round(4)
+        enough = (part.confidences >= scope.min_confidence) & (part.confidences > 0)
+        kept = np.flatnonzero(enough & ((part.confidences >= STRONG) | ~self._second_values(part.claims)))
+        return part.take(kept) if len(kept) else None
+
+    def _second_values(self, found: Facts) -> Mask:
+        """Claims that would add a value where there is one, under a relation that nearly always has just one."""
+        knowledge, facts, relations = self._knowledge, self._knowledge.facts, self._knowledge.relations
+        if len(found.pairs):
+            questions, groups, roles = (
+                first_value_questions(found, relations),
+                groups_of(facts.owners, facts.pairs[:, 0]),
+                VALUE * relations + facts.pairs[:, 0],
+            )
+        else:
+            triples = facts.triples[firsts(groups_of(*facts.triples.T))]
+            questions, groups, roles = (
+                end_questions(found, relations).take(np.arange(len(found))),
+                groups_of(*triples[:, :2].T),
+                triples[:, 1],
+            )
+        roles, sizes = roles[firsts(groups)], np.bincount(groups)
+        single = np.bincount(roles, sizes == 1, 3 * relations) / (np.bincount(roles, minlength=3 * relations) + 1)
+        return (single[questions.roles] >= SINGLE_VALUED) & (
+            knowledge.stated.spans(claims(questions, relations))[1] > 0
+        )
+
+    def _terms(self, ids: Ids) -> list[str]:
+        tables = self._encoding.entities, self._encoding.relations
+        return [tables[place % 2][term] for place, term in enumerate(ids.tolist())]
+
+    def _rows(self, part: Judged, given: Statements) -> list[dict[str, Any]]:
+        ids = (
+            part.claims.triples
+            if part.kind == STATEMENTS
+            else np.hstack([part.claims.triples, part.claims.first_pairs])
+        )
+        statements = self._statements_of(part.claims, given) if part.kind == QUALIFIERS else [None] * len(ids)
+        columns = zip(ids, statements, part.confidences.tolist(), self._reasons(part), strict=True)
+        return [
+            dict(zip(("subject", "predicate", "object", "key", "value"), self._terms(claim), strict=False))
+            | {"statement": statement, "confidence": confidence, "reasons": reasons}
+            for claim, statement, confidence, reasons in columns
+        ]
+
+    def _statements_of(self, found: Facts, given: Statements) -> list[int | None]:
+        """Which statement each proposed qualifier is for, where its triple has several."""
+        facts, relations = self._encoding.facts, self._knowledge.relations
+        # A long context was cut, so each fact is cut the same way before comparing.
+        blank = np.full((len(facts), 2), -1)
+        asked = first_value_questions(facts.with_first(blank), relations).rows
+        contexts = Facts(facts.triples, asked.offsets, asked.pairs) + found
+        later = np.ones(len(contexts.pairs), np.bool_)
+        later[contexts.offsets[:-1]] = False
+        contexts = contexts.keep_pairs(later)
+        groups = groups_of(*contexts.triples.T, sets_of(contexts.offsets, contexts.pairs))
+        rows, triples = self._encoding.rows[firsts(groups)[groups[len(facts) :]]], groups_of(*given.triples.T)
+        several = np.bincount(triples)[triples[rows]] > 1
+        return [row if shared else None for row, shared in zip(rows.tolist(), several, strict=True)]

@@ -1,0 +1,186 @@
+"""Answering a question that is taken to have one more answer. Confidences share that one answer out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from kgstar.completion.learner import Learner, fit_choice
+from kgstar.completion.rehearsal import Rehearsal
+from kgstar.completion.shortlist import LOG_SHARE, Knowledge, Numbers, Shortlist
+from kgstar.graph.facts import Facts, Ids
+from kgstar.graph.questions import Answers, Questions, all_questions, end_questions
+from kgstar.kernels.select import nearest
+from kgstar.training.embedding import FAR, distances
+
+SIZES = (40, 20)
+MOST_QUESTIONS, MOST_PREDICATE_QUESTIONS, PREDICATES = 40_000, 800, 24
+UNREHEARSED = 0.25  # scales the embedding's own shares on a graph too small to rehearse on
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """Ids as questions x places, best first, padded with -1."""
+
+    answers: Ids
+    confidences: Numbers
+
+
+@dataclass(frozen=True)
+class Ranker:
+    knowledge: Knowledge
+    given: Facts  # an answer that would repeat one of these is left out
+    of_entities: Learner | None
+    of_predicates: Learner | None
+
+    @cached_property
+    def _repeats(self) -> Answers:
+        return repeats(self.given, self.knowledge.relations)
+
+    def entities(self, questions: Questions, top: int) -> Ranked:
+        top = min(top, self.knowledge.embedding.entities)
+
+        def rank(chosen: Ids) -> tuple[Ids, Numbers]:
+            batch = questions.take(chosen)
+            shortlist = self.knowledge.shortlist(batch, self._repeats.of(batch.identity), SIZES)
+            shares = _shares(self.of_entities, shortlist.features, shortlist.candidates)
+            answers, confidences = _best_first(shortlist.candidates, shares[:, :-1])
+            if top > (answers >= 0).sum(1).min():
+                answers, confidences = _with_tail(answers, confidences, shortlist, shares[:, -1:], top)
+            return answers[:, :top], confidences[:, :top]
+
+        parts = self.knowledge.embedding.in_batches(len(questions), rank, most=1024)
+        return Ranked(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+    def predicates(self, ends: Facts, top: int) -> Ranked:
+        """For facts whose predicate is open."""
+        candidates, features = _predicate_shortlist(self.knowledge, ends, self._repeats, max(PREDICATES, top))
+        answers, confidences = _best_first(candidates, _shares(self.of_predicates, features, candidates)[:, :-1])
+        return Ranked(answers[:, :top], confidences[:, :top])
+
+
+def repeats(facts: Facts, relations: int) -> Answers:
+    questions = all_questions(facts, relations)
+    return Answers(questions.identity, questions.answers)
+
+
+def fit_rankers(rehearsals: Sequence[Rehearsal], seed: int) -> tuple[Learner | None, Learner | None]:
+    if not rehearsals:
+        return None, None
+    random, evidence = np.random.default_rng(seed), rehearsals[0].knowledge.evidence
+    cases = [case for rehearsal in rehearsals for case in _entity_cases(rehearsal, random)]
+    predicate_cases = [
+        case for rehearsal in rehearsals for case in _predicate_cases(rehearsal, random, len(rehearsals))
+    ]
+    return _fit_if_better(cases, evidence, seed), _fit_if_better(predicate_cases, True, seed)
+
+
+Cases = tuple[Ids, Numbers, Ids]  # candidates, their features, and the right answers
+
+
+def _entity_cases(rehearsal: Rehearsal, random: np.random.Generator) -> list[Cases]:
+    knowledge = rehearsal.knowledge
+    ask = all_questions if knowledge.embedding.answers_values else end_questions
+    questions = ask(rehearsal.hidden(siblings=True), knowledge.relations)
+    unknown = np.bincount(questions.rows.owners, ~rehearsal.present[questions.rows.pairs[:, 1]], len(questions))
+    askable = rehearsal.present[questions.anchors] & (unknown == 0) & knowledge.vocabulary.answerable[questions.answers]
+    most = MOST_QUESTIONS if knowledge.evidence else MOST_QUESTIONS // 8
+    questions = questions.take(random.permutation(np.flatnonzero(askable))[:most])
+    known, true = repeats(knowledge.facts, knowledge.relations), repeats(rehearsal.facts, knowledge.relations)
+
+    def describe(chosen: Ids) -> Cases:
+        batch = questions.take(chosen)
+        shortlist = knowledge.shortlist(batch, known.of(batch.identity), SIZES)
+        # Another hidden answer is no wrong one, so it is taken off the list.
+        rows, entities = true.of(batch.identity)
+        width, candidates = knowledge.embedding.entities, shortlist.candidates
+        also_right = np.isin(np.arange(len(batch))[:, None] * width + candidates, rows * width + entities)
+        candidates[also_right & (candidates != batch.answers[:, None])] = -1
+        return candidates, shortlist.features.astype(np.float16), batch.answers
+
+    return knowledge.embedding.in_batches(len(questions), describe, most=1024)
+
+
+def _predicate_cases(rehearsal: Rehearsal, random: np.random.Generator, rehearsals: int) -> list[Cases]:
+    facts, knowledge = rehearsal.hidden(siblings=True), rehearsal.knowledge
+    askable = np.flatnonzero(rehearsal.present[facts.triples[:, ::2]].all(1))
+    facts = facts.take(random.permutation(askable)[: MOST_PREDICATE_QUESTIONS // rehearsals])
+    if not len(facts):
+        return []
+    known = repeats(knowledge.facts, knowledge.relations)
+    return [(*_predicate_shortlist(knowledge, facts, known, PREDICATES), facts.triples[:, 1])]
+
+
+def _fit_if_better(cases: list[Cases], trusted: bool, seed: int) -> Learner | None:
+    """The network gets a say only if it ranks questions that it was not fitted on better than the embedding does."""
+    if sum(len(answers) for *_, answers in cases) < 10:
+        return None
+    candidates, features, answers = (np.concatenate(column) for column in zip(*cases, strict=True))
+    listed, hits = candidates >= 0, candidates == answers[:, None]
+    right = np.where(hits.any(1), hits.argmax(1), hits.shape[1])
+    spared = min(len(answers) // 5, 1500)
+    if trusted:
+        learner = fit_choice(features[spared:], listed[spared:], right[spared:], True, seed)
+        learnt = learner.shares(features[:spared], listed[:spared])[:, :-1]
+        plain = np.where(listed, features[..., LOG_SHARE], -np.inf)[:spared]
+        if _reciprocal_ranks(learnt, hits[:spared]) > _reciprocal_ranks(plain, hits[:spared]):
+            return learner
+    return fit_choice(features, listed, right, False, seed)
+
+
+def _reciprocal_ranks(scores: Numbers, hits: Ids) -> float:
+    rows, places = np.nonzero(hits)
+    return float((1 / (scores[rows] >= scores[rows, places, None]).sum(1)).sum())
+
+
+def _predicate_shortlist(knowledge: Knowledge, ends: Facts, known: Answers, size: int) -> tuple[Ids, Numbers]:
+    """The predicates that suit both ends best, each described as the object is when it is asked for."""
+    census, relations = knowledge.census, knowledge.relations
+    predicates = np.flatnonzero(census.slot_sizes[:relations])
+    by_end = (census.profiles(ends.triples[:, end, None], predicates + slot) for end, slot in ((0, relations), (2, 0)))
+    fit = sum(np.where(profile[..., 0] > 0, 0, profile[..., 3]) for profile in by_end) + 0.1 * np.log(
+        census.slot_sizes[predicates]
+    )
+    chosen = predicates[np.argsort(-fit, axis=1, kind="stable")[:, :size]]
+    facts = ends.take(np.repeat(np.arange(len(ends)), chosen.shape[1]))
+    facts.triples[:, 1] = chosen.ravel()
+    questions = end_questions(facts, relations).take(np.arange(len(facts)))
+
+    def describe(some: Ids) -> tuple[Ids, Numbers]:
+        batch = questions.take(some)
+        shortlist = knowledge.shortlist(batch, known.of(batch.identity), (2, 1), included=batch.answers)
+        features, _, listed = shortlist.about(batch.answers)
+        return np.where(listed, batch.roles, -1), features.astype(np.float32)
+
+    parts = knowledge.embedding.in_batches(len(questions), describe)
+    candidates, features = (np.concatenate(column) for column in zip(*parts, strict=True))
+    return candidates.reshape(chosen.shape), features.reshape(*chosen.shape, -1)
+
+
+def _shares(learner: Learner | None, features: Numbers, candidates: Ids) -> Numbers:
+    if learner is not None:
+        return learner.shares(features, candidates >= 0)
+    shares = np.exp(features[..., LOG_SHARE]) * (candidates >= 0)
+    shares /= shares.sum(1, keepdims=True).clip(min=1)
+    return np.column_stack([shares, 1 - shares.sum(1)]).clip(min=0) * np.float32(UNREHEARSED)
+
+
+def _best_first(candidates: Ids, confidences: Numbers) -> tuple[Ids, Numbers]:
+    order = np.argsort(np.where(candidates >= 0, -confidences, 1), axis=1, kind="stable")
+    return np.take_along_axis(candidates, order, 1), np.take_along_axis(confidences, order, 1)
+
+
+def _with_tail(
+    answers: Ids, confidences: Numbers, shortlist: Shortlist, rest: Numbers, top: int
+) -> tuple[Ids, Numbers]:
+    """After the shortlist come the other entities, in the embedding's order, sharing what is left."""
+    squares, (rows, places) = shortlist.squares, np.nonzero(answers >= 0)
+    squares[torch.from_numpy(rows), torch.from_numpy(answers[rows, places])] = FAR
+    columns, log_total = nearest(squares, top)
+    found = squares.gather(1, columns)
+    tail = columns.masked_fill(found > FAR / 8, -1).cpu().numpy()
+    shares = (-distances(found) - log_total[:, None]).exp().clamp(max=1).cpu().numpy() * rest
+    least = np.where(answers >= 0, confidences, 1).min(1, keepdims=True)
+    return _best_first(np.hstack([answers, tail]), np.hstack([confidences, np.minimum(shares, least)]))

@@ -1,0 +1,38 @@
+"""How the search did in rehearsal, at the confidences that it states."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from kgstar.completion.calibration import Calibration
+from kgstar.completion.finders import QUALIFIERS, STATEMENTS, Finder
+
+THRESHOLDS = (0.9, 0.8, 0.5, 0.2)
+COLUMNS = ("kind", "relation", "threshold", "proposed", "hits", "hit_rate", "precision", "recall")
+
+
+def rehearsal_report(
+    finders: dict[str, Finder], calibrations: dict[str, Calibration], relations: Sequence[str]
+) -> list[tuple[Any, ...]]:
+    """Rows of `COLUMNS` for all relations together, where `relation` is None, and for each one.
+
+    `hit_rate` counts only what the rehearsal hid. `precision` is what that implies, given the missing share.
+    """
+    rows: list[tuple[Any, ...]] = []
+    for kind in (STATEMENTS, QUALIFIERS):
+        if kind not in finders:
+            continue
+        finder, calibration = finders[kind], calibrations[kind]
+        confidences, unhidden_per_hidden = calibration(finder.logits), 1 / np.expm1(-calibration.log_unhidden)
+        for threshold in THRESHOLDS:
+            chosen = confidences >= threshold
+            proposed, hits = (
+                np.bincount(finder.relations, mask, len(relations)) for mask in (chosen, chosen & finder.hits)
+            )
+            each = [(relations[r], proposed[r], hits[r], finder.hidden[r]) for r in np.flatnonzero(proposed)]
+            for relation, made, right, hidden in [(None, proposed.sum(), hits.sum(), finder.hidden.sum()), *each]:
+                precision = min(1, right / max(made - right, 1) * unhidden_per_hidden)
+                shares = (round(float(share), 3) for share in (right / max(made, 1), precision, right / max(hidden, 1)))
+                rows.append((kind, relation, threshold, int(made), int(right), *shares))
+    return rows

@@ -1,0 +1,98 @@
+"""The search for what is missing: screen the answers to many questions, then judge the few that pass.
+
+A claim is a fact. If it has pairs, it proposes the first of them, and the others are its context.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kgstar.completion.learner import Learner
+from kgstar.completion.shortlist import LOG_SHARE, Knowledge, Numbers, Shortlist
+from kgstar.graph.columns import Mask, firsts, groups_of, sets_of
+from kgstar.graph.facts import Facts, Ids
+from kgstar.graph.questions import Hashes, Questions, answered, claims, end_questions, first_value_questions, hashed
+from kgstar.progress import Report
+from kgstar.training.devices import fast_precision
+
+SIZES = (8, 4)
+
+
+@dataclass(frozen=True)
+class Described:
+    """Claims as each of their questions sees them: a statement from both ends, a qualifier from its value."""
+
+    features: NDArray[np.float16]  # claims x (views x features)
+    witnesses: Ids  # claims x views x kinds x parts
+    possible: Mask
+
+    @property
+    def embedding_share(self) -> Numbers:
+        views = self.features.reshape(*self.witnesses.shape[:2], -1)
+        return np.exp(views[..., LOG_SHARE].astype(np.float32).max(1)) * self.possible
+
+
+def shortlists(knowledge: Knowledge, questions: Questions, included: Ids | None = None) -> Shortlist:
+    barred = knowledge.stated.of(claims(questions, knowledge.relations))
+    return knowledge.shortlist(questions, barred, SIZES, included, fast_precision(knowledge.embedding.device))
+
+
+def screened(
+    knowledge: Knowledge, questions: Questions, screen: Learner | None, least: float, report: Report
+) -> tuple[Facts, Numbers]:
+    """The distinct claims that reach a logit, best first. Without a `screen`, the embedding's log share serves."""
+
+    def passing(chosen: Ids) -> tuple[Ids, Ids, Numbers]:
+        shortlist = shortlists(knowledge, questions.take(chosen))
+        rows, places = np.nonzero(shortlist.candidates >= 0)
+        features = shortlist.features[rows, places]
+        logits = features[:, LOG_SHARE] if screen is None else screen.logits(features)
+        return (
+            chosen[rows][logits >= least],
+            shortlist.candidates[rows, places][logits >= least],
+            logits[logits >= least],
+        )
+
+    nothing = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.float32)
+    parts = knowledge.embedding.in_batches(len(questions), passing, report=report)
+    rows, answers, logits = (np.concatenate(column) for column in zip(nothing, *parts, strict=True))
+    order = np.argsort(-logits, kind="stable")
+    found = answered(questions.take(rows[order]), answers[order], knowledge.relations)
+    distinct = firsts(groups_of(*found.triples.T, sets_of(found.offsets, found.pairs)))
+    return found.take(distinct), logits[order][distinct]
+
+
+def describe(knowledge: Knowledge, questions: Questions, views: int) -> Described:
+    """Each question's own answer. With two views, the second half of the questions is the other view of the first."""
+
+    def own(chosen: Ids) -> tuple[NDArray[np.float16], Ids, Mask]:
+        batch = questions.take(chosen)
+        return shortlists(knowledge, batch, batch.answers).about(batch.answers)
+
+    parts = knowledge.embedding.in_batches(len(questions), own)
+    features, witnesses, listed = (
+        np.stack(np.split(np.concatenate(column), views), axis=1) for column in zip(*parts, strict=True)
+    )
+    return Described(features.reshape(len(features), -1), witnesses, listed.all(1))
+
+
+def describe_claims(knowledge: Knowledge, found: Facts) -> Described:
+    if len(found.pairs):
+        return describe(knowledge, first_value_questions(found, knowledge.relations), 1)
+    return describe(knowledge, end_questions(found, knowledge.relations), 2)
+
+
+def judged(judges: Sequence[Learner], features: NDArray[np.float16]) -> Numbers:
+    return np.mean([judge.logits(features) for judge in judges], axis=0, dtype=np.float32)  # type: ignore[no-any-return]
+
+
+def claim_hashes(found: Facts) -> Hashes:
+    """What each claim proposes, whatever its context."""
+    return hashed(*found.triples.T, *(found.first_pairs.T if len(found.pairs) else ()))
+
+
+def pair_hashes(facts: Facts) -> Hashes:
+    """The same, for every qualifier of these facts."""
+    return hashed(*facts.triples[facts.owners].T, *facts.pairs.T)

@@ -1,0 +1,182 @@
+"""A question's few likely answers, from the embedding and from the graph, each described by numbers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from kgstar.evidence import support
+from kgstar.evidence.census import PROFILE, Census
+from kgstar.evidence.links import Links, Members, known_members, links_of
+from kgstar.evidence.paths import Rules, mine
+from kgstar.graph.columns import Mask
+from kgstar.graph.facts import Facts, Ids, offsets_of
+from kgstar.graph.questions import SUBJECT, VALUE, Answers, Questions, all_questions, answered, claims, end_questions
+from kgstar.kernels.select import nearest
+from kgstar.training.embedding import FAR, Ensemble, distances, exclude
+
+# A candidate's features: these, then its profile, then its support, then the question's.
+LOG_SHARE, DISTANCE, BEHIND, BACK_DISTANCE, BACK_BEHIND, EMBEDDED = range(6)
+SUPPORT = EMBEDDED + PROFILE
+ABOUT_QUESTION = SUPPORT + 2 * support.FEATURES
+Numbers = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    relations: int
+    answerable: Mask  # by entity
+    literal: Mask
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    candidates: Ids  # questions x places; -1 where there is none
+    features: Numbers
+    witnesses: Ids
+    squares: Tensor  # of all entities, with those ruled out at FAR
+
+    def about(self, entities: Ids) -> tuple[NDArray[np.float16], Ids, Mask]:
+        """For one entity of each question: its features, its witnesses, and whether it is listed at all."""
+        hits = self.candidates == entities[:, None]
+        places = np.arange(len(hits)), hits.argmax(1)
+        return self.features[places].astype(np.float16), self.witnesses[places], hits.any(1)
+
+
+class Knowledge:
+    """Some facts and the embedding made from them. Nothing else reaches a shortlist, so hidden facts cannot leak."""
+
+    def __init__(self, facts: Facts, vocabulary: Vocabulary, embedding: Ensemble, evidence: bool) -> None:
+        self.facts, self.vocabulary, self.embedding, self.evidence = facts, vocabulary, embedding, evidence
+        self.relations = vocabulary.relations
+
+    @cached_property
+    def links(self) -> Links:
+        return links_of(self.facts, self.embedding.entities, self.relations)
+
+    @cached_property
+    def census(self) -> Census:
+        return Census(self.links)
+
+    @cached_property
+    def rules(self) -> Rules:
+        return mine(self.links)
+
+    @cached_property
+    def stated(self) -> Answers:
+        """Known answers, by `claims`."""
+        questions = all_questions(self.facts, self.relations)
+        return Answers(claims(questions, self.relations), questions.answers)
+
+    @cached_property
+    def _allowed(self) -> Mask:
+        return self.vocabulary.answerable & (self.census.degrees > 0)
+
+    @cached_property
+    def _never(self) -> tuple[Tensor, Tensor]:
+        """The entities that answer nothing, and those that are no subject."""
+        never, literal = (torch.from_numpy(np.flatnonzero(mask)) for mask in (~self._allowed, self.vocabulary.literal))
+        return never.to(self.embedding.device), literal.to(self.embedding.device)
+
+    def shortlist(
+        self,
+        questions: Questions,
+        barred: tuple[Ids, Ids],
+        sizes: tuple[int, int],
+        included: Ids | None = None,
+        precision: torch.dtype = torch.float32,
+    ) -> Shortlist:
+        """So many from the embedding, then so many from the graph. `barred` has sorted rows, and their entities.
+
+        An `included` entity is listed whether it is likely or not.
+        """
+        squares = self._squares(questions, barred, precision)
+        columns, log_total = nearest(squares, min(sizes[0], self.embedding.entities))
+        candidates = np.full((len(questions), sizes[0] + sizes[1] * self.evidence), -1, np.int64)
+        candidates[:, : columns.shape[1]] = columns.masked_fill(squares.gather(1, columns) > FAR / 8, -1).cpu().numpy()
+        if included is not None:
+            absent = ~(candidates == included[:, None]).any(1)
+            candidates[absent, -1] = included[absent]
+        asked = known_members(questions, self.relations)
+        supports, witnesses = self._support(asked, questions.roles, barred, candidates)
+        distance = distances(squares.gather(1, torch.from_numpy(candidates.clip(0)).to(squares.device))).cpu().numpy()
+        candidates[distance > (FAR / 8) ** 0.5] = -1
+        listed, total = candidates >= 0, log_total.cpu().numpy().clip(-60, 60)[:, None]
+        distance = np.where(listed, distance, 60).clip(max=60)
+        back = self._back_distances(questions, candidates) if self.evidence else np.zeros_like(distance)
+        embedded = [
+            -distance - total,
+            distance,
+            distance - distance.min(1, keepdims=True),
+            back,
+            back - back.min(1, keepdims=True),
+        ]
+        about = self._about(questions, asked, total, barred[0])
+        parts = [
+            np.stack(embedded, axis=2),
+            self.census.profiles(candidates.clip(0), questions.roles[:, None]),
+            supports,
+            supports - supports.max(1, keepdims=True),
+            np.broadcast_to(about[:, None], (*candidates.shape, about.shape[1])),
+        ]
+        return Shortlist(candidates, np.concatenate(parts, axis=2, dtype=np.float32), witnesses, squares)
+
+    def _squares(self, questions: Questions, barred: tuple[Ids, Ids], precision: torch.dtype) -> Tensor:
+        squares, (never, literal) = self.embedding.squares(questions, precision), self._never
+        exclude(squares, *barred)
+        for_subject = torch.from_numpy(np.flatnonzero(questions.roles // self.relations == SUBJECT))
+        squares[for_subject.to(squares.device)[:, None], literal] = FAR
+        return squares.index_fill_(1, never, FAR)
+
+    def _support(self, asked: Members, roles: Ids, barred: tuple[Ids, Ids], candidates: Ids) -> tuple[Numbers, Ids]:
+        if not self.evidence:
+            nothing = np.full((*candidates.shape, support.KINDS, support.WITNESS), -1, np.int32)
+            return np.zeros((*candidates.shape, support.FEATURES), np.float32), nothing
+        entities = barred[1].astype(np.int32)
+        bars = Members(offsets_of(np.bincount(barred[0], minlength=len(roles))), entities, entities)
+        features, witnesses = support.gather(
+            self.links, self.rules, asked, roles.astype(np.int64), bars, self._allowed, candidates
+        )
+        return np.log1p(20 * features), witnesses
+
+    def _back_distances(self, questions: Questions, candidates: Ids) -> Numbers:
+        """With a candidate filled in, how far the fact's other end lies. For a value, that is the object."""
+        rows, places = np.nonzero(candidates >= 0)
+        facts = answered(questions.take(rows), candidates[rows, places], self.relations)
+        for_object = questions.roles[rows] < self.relations
+        asked = end_questions(facts, self.relations).take(np.arange(len(rows)) + len(rows) * for_object)
+        back = np.full(candidates.shape, 60, np.float32)
+        for start in range(0, len(rows), 2048):  # few enough to stay in the cache
+            some = np.arange(start, min(start + 2048, len(rows)))
+            back[rows[some], places[some]] = distances(self.embedding.paired(asked.take(some))).cpu().numpy()
+        return back.clip(max=60)
+
+    def _about(self, questions: Questions, asked: Members, log_total: Numbers, barred_rows: Ids) -> Numbers:
+        census, roles = self.census, questions.roles
+        anchor_slots, for_value = asked.slots[asked.offsets[:-1]], roles >= VALUE * self.relations
+        forward, backward = census.types(anchor_slots, roles), census.types(roles, anchor_slots)
+        counts = [
+            self.stated.spans(claims(questions, self.relations))[1],
+            np.bincount(barred_rows, minlength=len(roles)),
+            questions.rows.counts,
+            census.mean_answers[forward],
+            census.mean_answers[backward],
+            census.slot_sizes[roles],
+            census.slot_sizes[anchor_slots],
+        ]
+        return np.column_stack(
+            [
+                *np.log1p(counts),
+                counts[0] == 0,
+                for_value,
+                roles < self.relations,
+                census.single_share[forward],
+                census.single_share[backward],
+                census.key_share[forward],
+                log_total,
+                census.profiles(questions.anchors, anchor_slots),
+            ]
+        )
