@@ -1,10 +1,12 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
+from examples import make_academy
 from kgstar import Workspace
 from kgstar.cli.main import main
 
@@ -36,3 +38,19 @@ def cli(workspace, tmp_path, monkeypatch):
         return CliRunner().invoke(main, [str(part) for part in arguments], input=stdin, catch_exceptions=False)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def academy(tmp_path_factory):
+    """A folder with the example graph, what it withholds, and in `workspace` its completion under the defaults."""
+    folder = tmp_path_factory.mktemp("academy")
+    make_academy.write(folder)
+    Workspace(folder / "workspace").complete(folder / "academy.ttls", output=folder / "predictions.ttls")
+    return folder
+
+
+@pytest.fixture
+def completed(academy, workspace):
+    """The `workspace` fixture, as a copy of the completed example."""
+    shutil.copytree(academy / "workspace", workspace.path)
+    return workspace
