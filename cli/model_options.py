@@ -15,8 +15,11 @@ def model_options(verb: Verb) -> Verb:
 
 def training_options(verb: Verb) -> Verb:
     for option in (
-        click.option("--dimension", type=int, metavar="N", help="[default: by the graph's size]"),
-        click.option("--epochs", type=int, metavar="N", help="[default: by the graph's size]"),
+        click.option(
+            "--parts", type=int, metavar="N", help="Embeddings to train apart.  [default: by the graph's size]"
+        ),
+        click.option("--dimension", type=int, metavar="N", help="Of each part.  [default: by the graph's size]"),
+        click.option("--epochs", type=int, metavar="N", help="Of each part.  [default: by the graph's size]"),
         click.option("--seed", type=int, metavar="N", help="The same seed gives the same result.  [default: 0]"),
         click.option(
             "--evidence/--no-evidence", default=None, help="Rank with the graph's evidence, or by the embedding alone."

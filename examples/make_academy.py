@@ -7,9 +7,10 @@
 - marriage is symmetric, and both directions have the same year;
 - a scholar studied where their advisor works, took a doctorate there, and shares the advisor's field;
 - whoever works at an institute lives in its city, and a city's people are citizens of its country;
+- everyone took up their post at 35, so the year of the one gives the year of birth;
 - a prize goes to scholars of its field, and is conferred by its own academy.
 
-Birth dates, friendships, labels and sources follow no pattern, and should not be proposed.
+Friendships, prize dates and sources follow no pattern, and should not be proposed.
 """
 
 import random

@@ -10,7 +10,7 @@ from kgstar.completion.calibration import Calibration
 from kgstar.completion.constraints import Axioms, unvetoed
 from kgstar.completion.finders import DETAILS, LEAST_LOGIT, QUALIFIERS, STATEMENTS, Finder, best_of_each
 from kgstar.completion.gaps import bare, open_ends, open_keys
-from kgstar.completion.reasons import Reason, reasons_for
+from kgstar.completion.reasons import Reason, Words, reasons_for
 from kgstar.completion.rehearsal import FEWEST_FACTS
 from kgstar.completion.search import Described, claim_hashes, describe_claims, judged, screened
 from kgstar.completion.shortlist import Knowledge
@@ -56,7 +56,8 @@ class Completer:
     def __init__(
         self, knowledge: Knowledge, finders: dict[str, Finder], encoding: Encoding, names: Names, missing_share: float
     ) -> None:
-        self._knowledge, self._finders, self._encoding, self._names = knowledge, finders, encoding, names
+        self._knowledge, self._finders, self._encoding = knowledge, finders, encoding
+        self._words = Words(encoding, knowledge.links, names)
         self._missing_share = missing_share
         self.calibrations = {
             kind: Calibration.of(finder.logits, finder.hits, None if kind == DETAILS else missing_share)
@@ -94,7 +95,7 @@ class Completer:
         if not unvetoed(self._encoding, claim).all():
             raise KgstarError("That is never proposed: the graph has it or vetoes it, or it is provenance or a number.")
         part = self._judge(kind, claim)
-        part = part.take(part.confidences.argmax(keepdims=True))
+        part = part.take(np.array([part.confidences.argmax()]))
         both = self._judge(STATEMENTS, statement).confidences[0].round(4) if kind == DETAILS else 1
         return round(float(part.confidences[0] * both), 4), self._reasons(part)[0]
 
@@ -109,7 +110,7 @@ class Completer:
         return [f"{cause}. Guesses stay under {UNREHEARSED}; --min-confidence 0 shows them." for cause in causes]
 
     def _judge(self, kind: str, found: Facts) -> Judged:
-        """A kind that was too little rehearsed gets the embedding's belief, times the chance that any answer is missing."""
+        """A kind too little rehearsed gets the embedding's belief, times the chance that any answer is missing."""
         described = describe_claims(self._knowledge, found)
         if finder := self._finders.get(kind):
             confidences = self.calibrations[kind](judged(finder.judges, described.features)) * described.possible
@@ -120,7 +121,7 @@ class Completer:
     def _reasons(self, part: Judged) -> list[list[Reason]]:
         relations = part.claims.triples[:, 1] if part.kind == STATEMENTS else part.claims.first_pairs[:, 0]
         judges = self._finders[part.kind].judges if part.kind in self._finders else []
-        return reasons_for(part.described, relations, judges, self._encoding, self._names)
+        return reasons_for(part.described, relations, judges, self._words)
 
     def _end_questions(self, scope: Scope) -> Questions:
         questions, relations = open_ends(self._knowledge), self._knowledge.relations

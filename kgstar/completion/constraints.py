@@ -26,7 +26,7 @@ def unvetoed(encoding: Encoding, found: Facts) -> Mask:
         return ~np.isin(claim_hashes(found), pair_hashes(given)) & ~closed & encoding.proposable_relations[keys]
     closed = np.isin(hashed(subjects, predicates), hashed(*encoding.closed.T))
     new = ~np.isin(claim_hashes(found), hashed(*given.triples.T))
-    return new & ~closed & encoding.proposable_relations[predicates] & encoding.proposable_entities[objects]
+    return np.asarray(new & ~closed & encoding.proposable_relations[predicates] & encoding.proposable_entities[objects])
 
 
 class Axioms:

@@ -72,7 +72,9 @@ def benchmark_questions(encoding: Encoding, test: Facts) -> tuple[Questions, col
     entities, relations = len(encoding.entities), len(encoding.relations)
     known = (test.triples < [entities, relations, entities]).all(1)
     asked = test.take(np.flatnonzero(known))
-    rows = end_questions(asked.keep_pairs((asked.pairs < [relations, entities]).all(1)), relations).rows
+    rows = end_questions(
+        asked.keep_pairs((asked.pairs[:, 0] < relations) & (asked.pairs[:, 1] < entities)), relations
+    ).rows
     every = end_questions(encoding.facts + asked, relations)
     questions = Questions(rows, end_questions(asked, relations).identity)
     return questions, np.tile(known, 2), Answers(every.identity, every.answers)

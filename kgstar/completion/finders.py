@@ -56,7 +56,7 @@ def fit_finder(kind: str, rehearsals: Sequence[Rehearsal], seed: int, report: Re
     passed = [screened(trial.rehearsal.knowledge, trial.questions, screen, LEAST_LOGIT, report) for trial in trials]
     most = 1000 + len(rehearsals[0].facts)
     least = max([LEAST_LOGIT, *(float(logits[most]) for _, logits in passed if len(logits) > most)])
-    rows = []
+    rows: list[tuple[np.ndarray, ...]] = []
     for trial, (found, logits) in zip(trials, passed, strict=True):
         found = found.take(np.flatnonzero((logits >= least) & ~np.isin(claim_hashes(found), trial.neutral)))
         if len(found):
@@ -96,7 +96,7 @@ def _screen_sample(trial: _Trial, most: int, random: np.random.Generator) -> lis
         hits = trial.hidden[np.searchsorted(trial.hidden, hashes) % len(trial.hidden)] == hashes
         chance = np.where(hits, 1, (0.1 + 10 * np.exp(features[:, LOG_SHARE])).clip(max=1)).astype(np.float32)
         kept = hashed(hashes, chosen[rows]) % 1024 < 1024 * chance
-        return features[kept].astype(np.float16), hits[kept], 1 / chance[kept]
+        return features[kept].astype(np.float16), hits[kept], np.reciprocal(chance[kept])
 
     return knowledge.embedding.in_batches(len(questions) if len(trial.hidden) else 0, sample)
 
@@ -133,7 +133,7 @@ _TRIALS: dict[str, Callable[[Rehearsal], _Trial]] = {
 
 
 def save_finders(finders: dict[str, Finder], folder: Path) -> None:
-    tensors = {}
+    tensors: dict[str, torch.Tensor] = {}
     for kind, finder in finders.items():
         judges = {f"{kind}.judge{fold}": judge for fold, judge in enumerate(finder.judges)}
         tensors |= states_of({f"{kind}.screen": finder.screen, **judges})

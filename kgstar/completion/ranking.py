@@ -13,7 +13,7 @@ from kgstar.completion.shortlist import LOG_SHARE, Knowledge, Numbers, Shortlist
 from kgstar.graph.facts import Facts, Ids
 from kgstar.graph.questions import Answers, Questions, all_questions, end_questions
 from kgstar.kernels.select import nearest
-from kgstar.training.embedding import FAR, distances
+from kgstar.training.ensemble import FAR, distances
 
 SIZES = (40, 20)
 MOST_QUESTIONS, MOST_PREDICATE_QUESTIONS, PREDICATES = 40_000, 800, 24
@@ -164,7 +164,7 @@ def _shares(learner: Learner | None, features: Numbers, candidates: Ids) -> Numb
         return learner.shares(features, candidates >= 0)
     shares = np.exp(features[..., LOG_SHARE]) * (candidates >= 0)
     shares /= shares.sum(1, keepdims=True).clip(min=1)
-    return np.column_stack([shares, 1 - shares.sum(1)]).clip(min=0) * np.float32(UNREHEARSED)
+    return np.asarray(UNREHEARSED * np.column_stack([shares, 1 - shares.sum(1)]).clip(min=0), np.float32)
 
 
 def _best_first(candidates: Ids, confidences: Numbers) -> tuple[Ids, Numbers]:

@@ -9,10 +9,12 @@ from kgstar.completion.learner import Learner
 from kgstar.completion.search import Described, judged
 from kgstar.completion.shortlist import EMBEDDED, SUPPORT, Numbers
 from kgstar.evidence import support
-from kgstar.evidence.support import BY_LIKENESS, BY_OVERLAP, BY_RULE, BY_TRAIT, CASES, FIRST_FACT, HITS
+from kgstar.evidence.links import Links
+from kgstar.evidence.support import BY_LIKENESS, BY_OVERLAP, BY_RULE, BY_TRAIT, CASES, FIRST_LINK, HITS
 from kgstar.graph.encoding import Encoding
 from kgstar.graph.facts import Ids
 from kgstar.graph.names import Names
+from kgstar.graph.questions import OBJECT, VALUE
 
 LEAST_EFFECT = 0.1
 KIND_NAMES = {BY_RULE: "rule", BY_OVERLAP: "overlap", BY_TRAIT: "peers", BY_LIKENESS: "likeness"}
@@ -26,21 +28,17 @@ class Reason:
     statements: list[int]  # rows of `Statements`
 
 
-def reasons_for(
-    described: Described, relations: Ids, judges: Sequence[Learner], encoding: Encoding, names: Names
-) -> list[list[Reason]]:
+def reasons_for(described: Described, relations: Ids, judges: Sequence[Learner], words: "Words") -> list[list[Reason]]:
     """For each claim, given its predicate or key, the reasons that raised its score, strongest first."""
-    effects, shares, words = _effects(described, judges), described.embedding_share, _Words(encoding, names)
+    effects, shares = _effects(described, judges), described.embedding_share
     listed = []
     for row, witnesses in enumerate(described.witnesses):
         text = f"the embedding gives it {shares[row]:.1%} of its belief in new answers"
         reasons = [Reason("embedding", round(float(effects[row, -1]), 2), text, [])]
         for kind in np.flatnonzero(effects[row, :-1] >= LEAST_EFFECT).tolist():
             witness = max(witnesses[:, kind].tolist(), key=lambda seen: seen[HITS] / (seen[CASES] + 3))
-            if facts := [fact for fact in dict.fromkeys(witness[FIRST_FACT:]) if fact >= 0]:
-                text = words.reason(kind, witness[HITS], witness[CASES], facts, relations[row])
-                effect = round(float(effects[row, kind]), 2)
-                reasons.append(Reason(KIND_NAMES[kind], effect, text, encoding.rows[facts].tolist()))
+            if witness[FIRST_LINK] >= 0:
+                reasons.append(words.reason(kind, round(float(effects[row, kind]), 2), witness, relations[row]))
         listed.append(sorted(reasons, key=lambda reason: -reason.effect))
     return listed
 
@@ -64,21 +62,38 @@ def _effects(described: Described, judges: Sequence[Learner]) -> Numbers:
     return effects
 
 
-class _Words:
-    def __init__(self, encoding: Encoding, names: Names) -> None:
+class Words:
+    """Witnesses in labels. A rule's path is spelt as in SPARQL, with `p.key` for the step to a qualifier's value."""
+
+    def __init__(self, encoding: Encoding, links: Links, names: Names) -> None:
         self._facts, self._relations = encoding.facts, names.display(encoding.relations)
-        self._entities, self._names = encoding.entities, names
+        self._entities, self._rows, self._links, self._names = encoding.entities, encoding.rows, links, names
         self._said: dict[int, str] = {}
 
-    def reason(self, kind: int, hits: int, cases: int, facts: list[int], relation: int) -> str:
-        path = " + ".join(self._relations[predicate] for predicate in self._facts.triples[facts, 1])
-        lead = {
-            BY_RULE: f"the rule {path} => {self._relations[relation]} holds in {hits} of {cases} cases",
-            BY_OVERLAP: f"it already occurs beside {hits} of the question's {cases} terms",
-            BY_TRAIT: f"{hits} of {cases} others with a statement in common have it",
-            BY_LIKENESS: f"it is one of {cases} that share a statement with a known answer",
-        }[kind]
-        return f"{lead} ({'; '.join(map(self._fact, facts))})"
+    def reason(self, kind: int, effect: float, witness: list[int], relation: int) -> Reason:
+        hits, cases, steps = witness[HITS], witness[CASES], [step for step in witness[FIRST_LINK:] if step >= 0]
+        facts = list(dict.fromkeys(steps if kind == BY_OVERLAP else self._links.facts[steps].tolist()))
+        if kind == BY_RULE:
+            path = " / ".join(map(self._step, steps))
+            lead = f"the path {path} gives {self._relations[relation]} in {hits} of {cases} cases"
+        elif kind == BY_TRAIT:
+            lead = f"{hits} of {cases} others with the same {self._step(steps[0])} have it"
+        elif kind == BY_LIKENESS:
+            lead = f"it has the same {self._step(steps[1])} as a known answer"
+        else:
+            lead = f"it already occurs beside {hits} of the question's {cases} terms"
+        text = f"{lead} ({'; '.join(map(self._fact, facts))})"
+        return Reason(KIND_NAMES[kind], effect, text, self._rows[facts].tolist())
+
+    def _step(self, link: int) -> str:
+        links, names, count = self._links, self._relations, len(self._relations)
+        kind = links.run_types[np.searchsorted(links.starts, link, side="right") - 1]
+        (start, source), (end, target) = (divmod(slot, count) for slot in divmod(int(links.types[kind]), links.slots))
+        if VALUE not in (start, end):
+            return names[target] if end == OBJECT else f"^{names[target]}"
+        if start == end:
+            return f"^{names[source]}.{names[target]}"
+        return f"{names[source]}.{names[target]}" if end == VALUE else f"^{names[target]}.{names[source]}"
 
     def _fact(self, fact: int) -> str:
         if fact not in self._said:

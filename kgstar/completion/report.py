@@ -30,7 +30,7 @@ def rehearsal_report(
             proposed, hits = (
                 np.bincount(finder.relations, mask, len(relations)) for mask in (chosen, chosen & finder.hits)
             )
-            each = [(relations[r], proposed[r], hits[r], finder.hidden[r]) for r in np.flatnonzero(proposed)]
+            each = [(relations[r], proposed[r], hits[r], finder.hidden[r]) for r in np.flatnonzero(proposed).tolist()]
             for relation, made, right, hidden in [(None, proposed.sum(), hits.sum(), finder.hidden.sum()), *each]:
                 precision = min(1, right / max(made - right, 1) * unhidden_per_hidden)
                 shares = (round(float(share), 3) for share in (right / max(made, 1), precision, right / max(hidden, 1)))

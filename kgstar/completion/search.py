@@ -31,7 +31,7 @@ class Described:
     @property
     def embedding_share(self) -> Numbers:
         views = self.features.reshape(*self.witnesses.shape[:2], -1)
-        return np.exp(views[..., LOG_SHARE].astype(np.float32).max(1)) * self.possible
+        return np.where(self.possible, np.exp(views[..., LOG_SHARE].astype(np.float32).max(1)), 0)
 
 
 def shortlists(knowledge: Knowledge, questions: Questions, included: Ids | None = None) -> Shortlist:
@@ -75,7 +75,7 @@ def describe(knowledge: Knowledge, questions: Questions, views: int) -> Describe
     features, witnesses, listed = (
         np.stack(np.split(np.concatenate(column), views), axis=1) for column in zip(*parts, strict=True)
     )
-    return Described(features.reshape(len(features), -1), witnesses, listed.all(1))
+    return Described(features.reshape(len(features), -1), witnesses, np.asarray(listed.all(1)))
 
 
 def describe_claims(knowledge: Knowledge, found: Facts) -> Described:

@@ -16,7 +16,7 @@ from kgstar.graph.columns import Mask
 from kgstar.graph.facts import Facts, Ids, offsets_of
 from kgstar.graph.questions import SUBJECT, VALUE, Answers, Questions, all_questions, answered, claims, end_questions
 from kgstar.kernels.select import nearest
-from kgstar.training.embedding import FAR, Ensemble, distances, exclude
+from kgstar.training.ensemble import FAR, Ensemble, distances, exclude
 
 # A candidate's features: these, then its profile, then its support, then the question's.
 LOG_SHARE, DISTANCE, BEHIND, BACK_DISTANCE, BACK_BEHIND, EMBEDDED = range(6)

@@ -22,12 +22,13 @@ from kgstar.graph.facts import Facts
 from kgstar.models import find_model
 from kgstar.progress import task
 from kgstar.storage import Stage, Storage
-from kgstar.training.embedding import Embedding, Ensemble
+from kgstar.training.embedding import Embedding
+from kgstar.training.ensemble import Ensemble
 from kgstar.training.settings import Shape
 from kgstar.training.tensors import load_tensors, save_tensors
-from kgstar.training.trainer import train
+from kgstar.training.trainer import train_parts
 
-REHEARSAL_EPOCHS = 0.35  # of the real run's
+FINAL = "embedding"
 Made = TypeVar("Made")
 
 
@@ -60,7 +61,7 @@ class Trained:
 
     @cached_property
     def embedding(self) -> Ensemble:
-        return self.embedded(self.encoding.facts, "embedding", 1.0)
+        return self.embedded(self.encoding.facts, FINAL)
 
     @cached_property
     def knowledge(self) -> Knowledge:
@@ -75,7 +76,7 @@ class Trained:
 
     def rehearsal(self, hiding: Hiding, purpose: str, keep: bool = True) -> Rehearsal:
         visible = hiding.visible(self.encoding.facts)
-        embedding = (self if keep else replace(self, storage=None)).embedded(visible, purpose, REHEARSAL_EPOCHS)
+        embedding = (self if keep else replace(self, storage=None)).embedded(visible, purpose)
         knowledge = Knowledge(visible, vocabulary_of(self.encoding), embedding, self.options.evidence)
         return Rehearsal(self.encoding.facts, hiding, knowledge)
 
@@ -118,25 +119,29 @@ class Trained:
 
         return self._kept(f"search:{self.options.model}", self.options.notes(), make, save_finders, load_finders)
 
-    def embedded(self, facts: Facts, purpose: str, epoch_share: float) -> Ensemble:
-        return Ensemble([self._member(name, facts, purpose, epoch_share) for name in self.options.members])
+    def embedded(self, facts: Facts, purpose: str) -> Ensemble:
+        return Ensemble([part for name in self.options.members for part in self._parts(name, facts, purpose)])
 
-    def _member(self, name: str, facts: Facts, purpose: str, epoch_share: float) -> Embedding:
+    def _parts(self, name: str, facts: Facts, purpose: str) -> list[Embedding]:
         options, model, whole = self.options, find_model(name, self.options.recipe), self.encoding.facts
         sizes = len(self.encoding.entities), len(self.encoding.relations)
+        chosen = {key: value for key in ("epochs", "dimension", "parts") if (value := getattr(options, key))}
+        settings = replace(model.settings(Shape(len(whole), len(whole.pairs), *sizes)), **chosen)
+        if purpose != FINAL:  # one part is on the scale of them all; of a lone part, half the epochs must do
+            settings = replace(settings, parts=1, epochs=-(-settings.epochs * min(settings.parts, 2) // 2))
 
-        def make() -> Embedding:
-            settings = model.settings(Shape(len(whole), len(whole.pairs), *sizes))
-            epochs = max(1, round((options.epochs or settings.epochs) * epoch_share))
-            settings = replace(settings, epochs=epochs, dimension=options.dimension or settings.dimension)
-            with task(f"Training {name}" + (f" for {purpose}" if epoch_share < 1 else "")) as report:
-                return train(model, facts, *sizes, settings, self.device, options.seed, report)
+        def make() -> list[Embedding]:
+            with task(f"Training {name}" + ("" if purpose == FINAL else f" for {purpose}")) as report:
+                return train_parts(model, facts, *sizes, settings, self.device, options.seed, report)
 
-        def load(folder: Path) -> Embedding:
-            return Embedding.load(folder / "model", model, self.device)
+        def save(parts: list[Embedding], folder: Path) -> None:
+            for number, part in enumerate(parts):
+                part.save(folder / f"part{number}")
 
-        notes = replace(options, model=name, evidence=False).notes()
-        return self._kept(f"{purpose}:{name}", notes, make, lambda made, folder: made.save(folder / "model"), load)
+        def load(folder: Path) -> list[Embedding]:
+            return [Embedding.load(folder / f"part{number}", model, self.device) for number in range(settings.parts)]
+
+        return self._kept(f"{purpose}:{name}", replace(options, model=name, evidence=False).notes(), make, save, load)
 
     def _kept(
         self,

@@ -69,7 +69,7 @@ def _fill(rules: Rules, found: Array) -> None:
         rules.cases[place] += cases
 
 
-@inner
+@serial
 def walk(links: Links, bodies: Array, anchor: int, head: int, paths: Array) -> int:
     """Fill `paths` breadth first, and count them. Row 0 is the anchor. Given any `bodies`, follow only those."""
     runs, run_types, starts, targets = links.runs, links.run_types, links.starts, links.targets

@@ -35,16 +35,16 @@ from kgstar.kernels.compiled import Array, inner, on_all_cores, serial
     FEATURES,
 ) = range(24)
 
-# A witness is a strength, two counts and some facts. There is one of each kind for a candidate.
+# A witness is two counts and some links; for an overlap, one fact. A candidate has the strongest of each kind.
 BY_RULE, BY_OVERLAP, BY_TRAIT, BY_LIKENESS, KINDS = range(5)
-HITS, CASES, FIRST_FACT = range(3)
+HITS, CASES, FIRST_LINK = range(3)
 GROUPS = {
     BY_RULE: (*range(ONE_STEP, LINKED), NEIGHBOUR),
     BY_OVERLAP: (LINKED, CONTEXT_LINKED, CONTEXT_SHARE, OVERLAP, OVERLAP_IN_PLACE, OVERLAPS),
     BY_TRAIT: tuple(range(TRAIT, LIKE_ANSWER)),
     BY_LIKENESS: (LIKE_ANSWER, LIKE_ANSWERS),
 }
-WITNESS = FIRST_FACT + LONGEST
+WITNESS = FIRST_LINK + LONGEST
 MOST_REACHED, MOST_CONTEXT = 8192, 4
 
 
@@ -134,8 +134,8 @@ def _row(row_of: Array, entities: Array, entity: int) -> int:
 
 @inner
 def _witness(witness: Array, hits: int, cases: int, first: int, second: int, third: int) -> None:
-    witness[HITS], witness[CASES], witness[FIRST_FACT], witness[FIRST_FACT + 1] = hits, cases, first, second
-    witness[FIRST_FACT + 2], witness[FIRST_FACT + 3] = third, -1
+    witness[HITS], witness[CASES], witness[FIRST_LINK], witness[FIRST_LINK + 1] = hits, cases, first, second
+    witness[FIRST_LINK + 2], witness[FIRST_LINK + 3] = third, -1
 
 
 @inner
@@ -194,8 +194,8 @@ def _follow_rules(links: Links, rules: Rules, member: int, head: int, is_anchor:
             strengths[row, BY_RULE], witness, step = sure, board.witnesses[row, BY_RULE], path
             _witness(witness, hits[rule], rules.cases[rule], -1, -1, -1)
             while step > 0:
-                witness[FIRST_FACT + paths[step, LENGTH] - 1], step = (
-                    links.facts[paths[step, LINK]],
+                witness[FIRST_LINK + paths[step, LENGTH] - 1], step = (
+                    paths[step, LINK],
                     paths[step, PARENT],
                 )
     for path in range(1, count):
@@ -236,10 +236,8 @@ def _ask_peers(links: Links, member: int, head: int, is_anchor: bool, board: Boa
                 features[row, best] = max(features[row, best], share)
                 features[row, TRAITS] += share * share * is_anchor
                 if share > strengths[row, BY_TRAIT]:
-                    strengths[row, BY_TRAIT], facts = share, links.facts
-                    _witness(
-                        board.witnesses[row, BY_TRAIT], hits, asked, facts[link], facts[seen[i, 1]], facts[seen[i, 0]]
-                    )
+                    strengths[row, BY_TRAIT] = share
+                    _witness(board.witnesses[row, BY_TRAIT], hits, asked, link, seen[i, 1], seen[i, 0])
     for peer in peers[:peer_count]:
         first, last = run_of(runs, run_types, starts, peer, head)
         vote, weights[peer] = weights[peer] ** 2 / np.sqrt(starts[runs[peer + 1]] - starts[runs[peer]]), 0
@@ -266,8 +264,8 @@ def _liken_to_answers(links: Links, anchor: int, head: int, board: Board) -> Non
                     features[row, LIKE_ANSWERS] += share
                     if share > strengths[row, BY_LIKENESS]:
                         strengths[row, BY_LIKENESS] = features[row, LIKE_ANSWER] = share
-                        facts, witness = links.facts, board.witnesses[row, BY_LIKENESS]
-                        _witness(witness, 1, stop - start, facts[answer], facts[link], facts[shared])
+                        witness = board.witnesses[row, BY_LIKENESS]
+                        _witness(witness, 1, stop - start, answer, link, shared)
 
 
 @inner

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar, cast
+from typing import Any, SupportsIndex, TypeVar, cast
 
 import numba
 import numpy as np
@@ -28,8 +28,8 @@ def serial(function: Function) -> Function:
     return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
-def threaded(function: Function) -> Function:
-    return cast(Function, numba.njit(parallel=dict(_LOOPS_ONLY), **_OPTIONS)(function))
+def threaded(function: Callable[..., None]) -> Callable[..., None]:
+    return cast(Callable[..., None], numba.njit(parallel=dict(_LOOPS_ONLY), **_OPTIONS)(function))
 
 
 def inner(function: Function) -> Function:
@@ -84,7 +84,7 @@ def sigmoid(x: np.float32) -> np.float32:
     return ONE / (ONE + exp(-x))
 
 
-def load(array: Array, index: int) -> np.float32:
+def load(array: Array, index: SupportsIndex) -> np.float32:
     """Inside a kernel, an element of a float32 or bfloat16 array."""
     raise TypeError("only compiled code can call this")
 

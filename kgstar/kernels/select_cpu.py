@@ -25,7 +25,7 @@ def _ranks(squares: Array, true: Array, ranks: Array) -> None:
     for q in prange(len(true)):
         row, halves = squares[q], 0
         for c in range(len(row)):
-            halves += np.int32(row[c] < true[q]) + np.int32(row[c] <= true[q])
+            halves += int(row[c] < true[q]) + int(row[c] <= true[q])
         ranks[q] = 1 + halves / 2
 
 

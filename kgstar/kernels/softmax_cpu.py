@@ -20,7 +20,7 @@ def softmax_gradient(
 ) -> tuple[Tensor]:
     squares = squares.detach().contiguous()
     arrays = map(array_of, (squares, stands_for, targets, own, own_odds, offsets))
-    _gradient(*arrays, f32(smoothing), torch.get_num_threads())  # type: ignore[call-arg]
+    _gradient(*arrays, f32(smoothing), torch.get_num_threads())
     return (squares,)
 
 

@@ -60,6 +60,7 @@ class Model(ABC):
     """A model holds no state, and knows nothing of batching, sampling, dropout, devices or storage."""
 
     reciprocal: ClassVar[bool] = True  # whether asking for the subject is a role of its own
+    shrinks: ClassVar[bool] = False  # whether qualifiers cut into a box, from which their patterns can be read
 
     def settings(self, shape: Shape) -> Settings:
         return default_settings(shape)
@@ -78,7 +79,7 @@ class Model(ABC):
 
 def gain_tables(dimension: int) -> dict[str, Table]:
     """The gate between a qualifier's value and the region. Its role's and key's parts let rare pairs learn."""
-    return {f"{rows}_gain": Table(rows, dimension, gain=True) for rows in ("role", "key", "pair")}  # type: ignore[arg-type]
+    return {f"{rows}_gain": Table(rows, dimension, gain=True) for rows in ("role", "key", "pair")}
 
 
 def gain_of(asked: Asked) -> Tensor:

@@ -36,6 +36,9 @@ def _mean_move(asked: Asked, moves: Tensor) -> Tensor:
 class ExpressivE(_Parallelograms):
     """Each direction of a relation has parallelograms of its own, with the anchor as head and a learnt scale."""
 
+    def settings(self, shape: Shape) -> Settings:
+        return replace(super().settings(shape), parts=1) if self._widths else super().settings(shape)
+
     def tables(self, dimension: int) -> dict[str, Table]:
         return {
             ENTITIES: Table("entity", dimension, spread=0.01),

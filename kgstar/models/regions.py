@@ -1,6 +1,7 @@
 """Where a model expects a question's answers. An entity's score is minus its distance from the region."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from kgstar.errors import KgstarError
 from kgstar.kernels.hinge import broadcast_sums, hinge_sums
 from kgstar.kernels.lift import lifted_points, lifted_regions
 
@@ -34,6 +36,10 @@ class Region(ABC):
         """Dropout: each dimension's share of the squared distance is multiplied by `kept`."""
         raise NotImplementedError(f"{type(self).__name__} takes no dimension dropout")
 
+    def beside(self, others: Sequence[Self]) -> Self:
+        """One region over the dimensions of all, whose squared distance is the mean of theirs."""
+        raise KgstarError("This recipe is trained in one part, and cannot join an ensemble.")
+
 
 @dataclass(frozen=True)
 class Ellipsoid(Region):
@@ -56,6 +62,12 @@ class Ellipsoid(Region):
 
     def thinned(self, kept: Tensor) -> Self:
         return replace(self, weight=self.weight * kept)
+
+    def beside(self, others: Sequence[Self]) -> Self:
+        parts = [self, *others]
+        weight, floor = torch.cat([part.weight for part in parts], 1), sum(part.floor for part in parts)
+        centre = torch.cat([part.centre for part in parts], 1)
+        return replace(self, centre=centre, weight=weight / len(parts), floor=floor / len(parts))
 
 
 def crossing(a: Tensor, b: Tensor | float, p: Tensor, q: Tensor, weight: Tensor | float, floor: float) -> Ellipsoid:

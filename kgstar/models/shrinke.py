@@ -19,6 +19,8 @@ from kgstar.training.settings import SHARPNESS, Settings, Shape
 class ShrinkE(Model):
     """Measures from the final box's centre, with more weight where the box is narrow."""
 
+    shrinks = True
+
     def tables(self, dimension: int) -> dict[str, Table]:
         return {
             ENTITIES: Table("entity", dimension, spread=0.01),
@@ -56,6 +58,8 @@ class ShrinkE(Model):
 
 class PaperShrinkE(Model):
     """Equations 4 to 11, with the settings of section 6.1."""
+
+    shrinks = True
 
     def settings(self, shape: Shape) -> Settings:
         return Settings(dimension=200, epochs=100, batch_size=128, rate=1e-4, loss="binary", smoothing=0.1)

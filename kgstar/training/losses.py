@@ -13,6 +13,7 @@ from kgstar.graph.questions import Answers, Questions
 from kgstar.kernels.ragged import members
 from kgstar.kernels.softmax import softmax_gradient
 from kgstar.models.regions import Region
+from kgstar.training.devices import fast_precision
 from kgstar.training.layout import Batch
 from kgstar.training.settings import Settings
 
@@ -29,10 +30,9 @@ class Step:
 
 
 class Loss(ABC):
-    def __init__(
-        self, questions: Questions, entities: int, settings: Settings, device: torch.device, precision: torch.dtype
-    ) -> None:
-        self._entities, self._settings, self._device, self._precision = entities, settings, device, precision
+    def __init__(self, questions: Questions, entities: int, settings: Settings, device: torch.device) -> None:
+        self._entities, self._settings, self._device = entities, settings, device
+        self._precision = torch.float32
         self.questions = self._prepare(questions)
 
     def _prepare(self, questions: Questions) -> Questions:
@@ -56,6 +56,7 @@ class SmoothedSoftmax(Loss):
     """Cross-entropy over the batch's answers and a uniform sample, each weighted by 1 / P(it is a candidate)."""
 
     def _prepare(self, questions: Questions) -> Questions:
+        self._precision = fast_precision(self._device)
         frequency = np.bincount(questions.answers, minlength=self._entities) / len(questions)
         missed = (1 - frequency) ** self._settings.batch_size * (1 - 1 / self._entities) ** self._settings.negatives
         self._stands_for = torch.tensor(1 / (1 - missed), dtype=torch.float32, device=self._device)

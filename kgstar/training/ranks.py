@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from kgstar.graph.facts import Ids
 from kgstar.graph.questions import Answers, Questions
 from kgstar.kernels.select import mean_ranks
-from kgstar.training.embedding import FAR, Ensemble, exclude
+from kgstar.training.ensemble import FAR, Ensemble, exclude
 
 
 def filtered_ranks(embedding: Ensemble, questions: Questions, true: Answers) -> NDArray[np.float64]:

@@ -40,29 +40,32 @@ class Settings:
     dimension_dropout: float = 0.0
     bare_share: float = 0.0  # of the questions, asked without their qualifiers
     value_questions: bool = False
+    parts: int = 1  # embeddings of `dimension` each, trained apart and used as one
 
 
 def default_settings(shape: Shape) -> Settings:
     """Larger graphs get more dimensions and fewer epochs; denser ones need less smoothing and dropout."""
     questions = shape.questions
     density = math.log(max(shape.facts / shape.entities, 1))
-    dimension = _within(64, min(questions**0.5 / 2, 2.5e8 / shape.entities), 384)
-    batch_size = int(_within(32, 2 ** round(math.log2(questions / 32)), 512))
+    parts = 2 if questions < 20_000 else round(_within(1, 4 * (200_000 / questions) ** 0.3, 4))
+    dimension = _within(64, min(questions**0.5 / 3.3, 2.5e8 / parts / shape.entities), 192)
+    batch_size = int(_within(32, 2 ** round(math.log2(questions / 32)), 1024))
     return Settings(
         dimension=32 * round(dimension / 32),
-        epochs=round(_within(3, 70 * (90_000 / questions) ** 0.45, 70)),
+        epochs=round(_within(3, 30 * (90_000 / questions) ** 0.5, 50)),
         batch_size=batch_size,
-        rate=8e-3,
+        rate=0.012,
         loss="softmax",
-        negatives=batch_size,
+        negatives=min(batch_size, 512),
         smoothing=round(_within(0.25, 0.95 - 0.22 * density, 0.8), 2),
         anneal=True,
         gain_rate=3,
         decay=0.2,
-        point_dropout=round(_within(0.1, 0.25 - 0.08 * density, 0.2), 2),
-        dimension_dropout=0.3,
+        point_dropout=round(_within(0.1, 0.25 - 0.1 * density, 0.2), 2),
+        dimension_dropout=round(_within(0.2, 0.4 - 0.13 * density, 0.3), 2),
         bare_share=0.02,
         value_questions=True,
+        parts=parts,
     )
 
 

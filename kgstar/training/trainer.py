@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,7 +14,7 @@ from kgstar.kernels.adam import DenseAdam, Weights
 from kgstar.kernels.adam_cpu import LazyAdam
 from kgstar.models.base import ENTITIES, Model
 from kgstar.progress import Report
-from kgstar.training.devices import fast_precision, seeded, within_memory
+from kgstar.training.devices import seeded, within_memory
 from kgstar.training.dropout import Dropout
 from kgstar.training.embedding import Embedding
 from kgstar.training.layout import Batch, Layout
@@ -21,6 +22,27 @@ from kgstar.training.losses import LOSSES, Step
 from kgstar.training.settings import Settings
 
 WARM_UP_STEPS, ANNEALED_SHARE = 30, 0.7
+
+
+def train_parts(
+    model: Model,
+    facts: Facts,
+    entities: int,
+    relations: int,
+    settings: Settings,
+    device: torch.device,
+    seed: int,
+    report: Report,
+) -> list[Embedding]:
+    """A few short runs from different seeds rank better together than one long run that costs as much."""
+    parts: list[Embedding] = []
+
+    def overall(share: float) -> None:
+        report((len(parts) + share) / settings.parts)
+
+    for own_seed in np.random.SeedSequence(seed).generate_state(settings.parts).tolist():
+        parts.append(train(model, facts, entities, relations, settings, device, own_seed, overall))
+    return parts
 
 
 def train(
@@ -33,7 +55,7 @@ def train(
     seed: int = 0,
     report: Report = lambda share: None,
 ) -> Embedding:
-    """Training stops when the rate has annealed to zero, after a number of epochs that follows from the graph's size."""
+    """Training stops when the rate has annealed to zero, after epochs that follow from the graph's size."""
 
     def attempt(batch_size: int) -> Embedding:
         negatives = settings.negatives * batch_size // settings.batch_size if settings.loss == "softmax" else None
@@ -56,7 +78,7 @@ class Trainer:
         self._model, self._settings, self._device = model, settings, device
         asked = (all_questions if settings.value_questions else end_questions)(facts, relations)
         asked = asked.take(asked.roles.argsort(kind="stable"))  # so that sorting a batch sorts it by role
-        self._loss = LOSSES[settings.loss](asked, entities, settings, device, fast_precision(device))
+        self._loss = LOSSES[settings.loss](asked, entities, settings, device)
         self._questions = Batch.of(self._loss.questions, device)
         self._layout = Layout.of(self._questions, entities, relations, model, own_odds=settings.loss == "softmax")
         self.steps = -(-settings.epochs * len(self._loss.questions) // settings.batch_size)
@@ -73,7 +95,7 @@ class Trainer:
             Dropout(settings.point_dropout),
             Dropout(settings.dimension_dropout),
         )
-        self._capacity, self._counted = self._padding() if device.type == "cuda" else (None, None)
+        self._capacity, self._counted = self._padding()
 
     def run(self) -> Iterator[int]:
         """Train, and yield the number of steps done after each."""
@@ -121,8 +143,10 @@ class Trainer:
             return torch.ones(self.steps, device=self._device)
         return ((step + 1) / WARM_UP_STEPS).clamp(max=1) * ((1 - step / self.steps) / ANNEALED_SHARE).clamp(max=1)
 
-    def _padding(self) -> tuple[int, Tensor]:
-        """Room for a batch's pairs, up to six standard deviations. Its last question takes the padding."""
+    def _padding(self) -> tuple[int | None, Tensor | None]:
+        """On a GPU, room for a batch's pairs, up to six standard deviations. Its last question takes the padding."""
+        if self._device.type != "cuda":
+            return None, None
         size, counts = self._settings.batch_size, self._loss.questions.rows.counts
         capacity = size * counts.mean() + 6 * size**0.5 * counts.std()
         return 32 * -int(-capacity // 32), (torch.arange(size, device=self._device) < size - 1)[:, None]
