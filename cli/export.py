@@ -4,7 +4,7 @@ import click
 
 from kgstar import Workspace
 from kgstar.api.writing import INCLUDES
-from kgstar.writers import FORMATS
+from kgstar.writers.formats import FORMATS, QUICKSTATEMENTS
 
 from .common import workspace_option
 
@@ -15,7 +15,9 @@ CONFIDENCE = click.FloatRange(0, 1)
 @workspace_option
 @click.option("-o", "--output", metavar="FILE", required=True, help="File to write, or - for stdout.")
 @click.option("--include", type=click.Choice(INCLUDES), default="all", show_default=True, help="What to write.")
-@click.option("--format", type=click.Choice(list(FORMATS), case_sensitive=False), help="[default: by the extension]")
+@click.option(
+    "--format", type=click.Choice([*FORMATS, QUICKSTATEMENTS], case_sensitive=False), help="[default: by the extension]"
+)
 @click.option("--min-confidence", metavar="P", type=CONFIDENCE, default=0.0, help="Leave out proposals below P.")
 @click.option("--assume", metavar="P", type=CONFIDENCE, help="Assert proposals of at least P, as annotated triples.")
 def export(
@@ -29,5 +31,7 @@ def export(
       kgstar export -o shortlist.csv --include proposals --min-confidence 0.8
       kgstar export -o completed.ttl.gz --include graph --assume 0.9
       kgstar export -o for-rdflib.ttl --format reified
+      kgstar export -o additions.ttls --include accepted
+      kgstar export -o edits.txt --format quickstatements
     """
     workspace.export(output, include=include, format=format, min_confidence=min_confidence, assume=assume)

@@ -11,7 +11,21 @@ from kgstar.errors import KgstarError
 
 from .common import printable
 
-VERBS = ("ingest", "info", "complete", "train", "predict", "explain", "check", "query", "export", "evaluate", "rules")
+VERBS = (
+    "ingest",
+    "info",
+    "complete",
+    "train",
+    "predict",
+    "explain",
+    "check",
+    "review",
+    "serve",
+    "query",
+    "export",
+    "evaluate",
+    "rules",
+)
 
 
 class Verbs(click.Group):

@@ -22,7 +22,7 @@ from .export import CONFIDENCE
     type=click.Choice(["table", *RESULT_FORMATS], case_sensitive=False),
     default="table",
     show_default=True,
-    help="A table with labels, a W3C result format, or Turtle for CONSTRUCT and DESCRIBE.",
+    help="A table with labels, a W3C result format, or RDF for CONSTRUCT and DESCRIBE.",
 )
 @click.option("--assume", metavar="P", type=CONFIDENCE, help="Let proposals of at least P match as ordinary data.")
 @click.option("--timeout", metavar="SECONDS", default=TIMEOUT, show_default=True, help="Time limit, or 0 for none.")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from kgstar.api.base import PROPOSALS
 from kgstar.api.learning import Learning, Qualifiers
 from kgstar.api.reading import Input, Reading
-from kgstar.api.writing import Writing, check_confidence
+from kgstar.api.writing import Writing, basis_of, check_confidence
 from kgstar.errors import KgstarError
 from kgstar.storage import Stage
 from kgstar.writers import check_output
@@ -55,10 +55,15 @@ class Completing(Reading, Learning, Writing):
         chosen = self._stored_options(model, **options)
         if sources:
             self.ingest(*sources)
+        self._join_accepted()
         trained = self._trained(chosen, device)
         subjects, predicates = self._ids(trained, subject, False), self._ids(trained, predicate, True)
         search = {"min_confidence": min_confidence, "top": top, "subjects": subjects, "predicates": predicates}
-        notes = chosen.notes() | {"missing_share": missing_share, "search": search}
+        notes = chosen.notes() | {
+            "missing_share": missing_share,
+            "search": search,
+            "decisions": self._ledger.revision(),
+        }
         stage = self._current(PROPOSALS)
         if stage is None or notes != {name: stage.notes.get(name) for name in notes}:
             self._propose(trained, notes)
@@ -69,10 +74,8 @@ class Completing(Reading, Learning, Writing):
         return self.proposals()
 
     def proposals(self) -> "pd.DataFrame":
-        """The last run's proposals, best first, with labels and reasons. A row with a key proposes a qualifier."""
-        from kgstar.completion.proposals import load_proposals
-
-        frame: pd.DataFrame = self._storage.load(self._proposed(), load_proposals).to_pandas()
+        """The undecided proposals, best first, with labels and reasons. A row with a key proposes a qualifier."""
+        frame: pd.DataFrame = self._decided(self._proposed()).pending.to_pandas()
         return self._with_labels(frame.astype({"statement": "Int64"}))
 
     def rehearsal(self) -> "pd.DataFrame":
@@ -100,12 +103,22 @@ class Completing(Reading, Learning, Writing):
         import pandas as pd
 
         from kgstar.completion.asking import ids_of
+        from kgstar.graph.files import load_statements
+        from kgstar.review.learning import claim_of, corrected
+        from kgstar.review.listing import Basis
 
         triple, pairs = ids_of(trained.encoding, self._question(subject, predicate, object, qualifier))
         if len(pairs) > 1 or min([*triple, *(value for _, value in pairs)]) < 0:
             raise KgstarError("Name a subject, a predicate, an object, and at most one qualifier with its value.")
-        completer = self._completer(trained, last.notes["missing_share"] if last else MISSING_SHARE)
+        missing_share = last.notes["missing_share"] if last else MISSING_SHARE
+        completer = self._completer(trained, missing_share)
         confidence, reasons = completer.explain(triple, pairs[0] if pairs else None)
+        if decisions := self._ledger.decisions():
+            stated = {claim_of(trained.encoding, triple, pairs): confidence}
+            if pairs and not (trained.encoding.facts.triples == triple).all(1).any():
+                stated[claim_of(trained.encoding, triple, [])] = completer.explain(triple, None)[0]
+            given = self._storage.load(self._given_stage(), load_statements)
+            confidence = corrected(stated, Basis(trained.options.model, missing_share), decisions, given)
         return pd.DataFrame(map(asdict, reasons)).assign(confidence=confidence)
 
     def check(
@@ -153,18 +166,28 @@ class Completing(Reading, Learning, Writing):
         return self._loaded_completer[2]
 
     def _propose(self, trained: "Trained", notes: dict[str, Any]) -> None:
-        from kgstar.completion.completer import Scope
+        from kgstar.completion.completer import Completer, Scope
         from kgstar.completion.proposals import save_proposals, save_reasons, tables_of
         from kgstar.completion.report import COLUMNS, rehearsal_report
         from kgstar.graph.files import load_statements
+        from kgstar.review.curves import rehearsal_curves
+        from kgstar.review.learning import still_proposed, with_vetoes
 
-        statements = self._storage.load(self._graph_stage(), load_statements)
-        completer = self._completer(trained, notes["missing_share"])
-        proposals, reasons = tables_of(completer.proposals(Scope(**notes["search"]), statements), trained.options.model)
+        statements, decisions = self._storage.load(self._graph_stage(), load_statements), self._ledger.decisions()
+        basis, least = basis_of(notes), notes["search"]["min_confidence"]
+        encoding = with_vetoes(trained.encoding, decisions)
+        completer = Completer(trained.knowledge, trained.finders, encoding, self._names(), notes["missing_share"])
+        scope = Scope(**notes["search"] | {"min_confidence": basis.correction(decisions).least_before(least)})
+        found = still_proposed(completer.proposals(scope, statements), basis, decisions, statements, least)
+        proposals, reasons = tables_of(found, trained.options.model)
         rows = rehearsal_report(
             trained.finders, completer.calibrations, self._names().display(trained.encoding.relations)
         )
         notes = notes | {"rehearsal": {"columns": COLUMNS, "rows": rows}, "cautions": completer.cautions()}
+        notes["curves"] = {
+            kind: rehearsal_curves(trained.finders[kind], completer.calibrations[kind])
+            for kind in dict.fromkeys(row[0] for row in rows)
+        }
         with self._storage.transaction() as changes:
             folder = changes.add(PROPOSALS, trained.graph, notes)
             save_proposals(proposals, folder)

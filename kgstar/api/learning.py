@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from kgstar.api.base import WorkspaceBase
+from kgstar.api.base import REVIEWED, WorkspaceBase
 from kgstar.completion.options import REVISION, Options
 from kgstar.errors import KgstarError
 
@@ -28,11 +28,13 @@ class Learning(WorkspaceBase):
     _loaded_names: "tuple[str, Names] | None" = None
 
     def train(self, model: str = "shrinke", *, device: str | None = None, **options: Any) -> None:
-        """Make all that `predict` needs, unless the workspace has it.
+        """Make all that `predict` needs, unless the workspace has it. Accepted proposals are learnt from.
 
         The options are `recipe`, `evidence`, `seed`, `epochs` and `dimension`, as for `kgstar train`.
         """
-        trained = self._trained(Options(model, **options), device)
+        chosen = Options(model, **options)
+        self._join_accepted()
+        trained = self._trained(chosen, device)
         if trained.ranker.of_entities is None:
             count = len(trained.encoding.facts)
             log.warning(f"With {count} statements there is too little to rehearse on, so confidences are kept low.")
@@ -48,7 +50,7 @@ class Learning(WorkspaceBase):
         top: int = 10,
         device: str | None = None,
     ) -> "pd.DataFrame":
-        """The likeliest terms for the one position that is None. Terms may be typed in any way that the command takes."""
+        """The likeliest terms for the one position that is None. Terms are typed as for the command."""
         _check_top(top)
         trained = self._ready(model, device)
 
@@ -84,7 +86,7 @@ class Learning(WorkspaceBase):
         device: str | None = None,
         **options: Any,
     ) -> "pd.DataFrame":
-        """Train on a folder's train and valid files, and rank its test file, or else a `held_out` tenth of the others."""
+        """Train on a folder's train and valid files, and rank its test file or a `held_out` tenth of them."""
         chosen = Options(model, **options)
 
         import pandas as pd
@@ -101,6 +103,33 @@ class Learning(WorkspaceBase):
         from kgstar.patterns import patterns_of
 
         return patterns_of(trained.knowledge, trained.encoding, self._names())
+
+    def region(
+        self,
+        subject: str,
+        predicate: str,
+        qualifiers: Qualifiers = (),
+        *,
+        model: str | None = None,
+        device: str | None = None,
+    ) -> dict[str, Any]:
+        """The box in which the embedding expects the object, as each qualifier is added, in two of its dimensions."""
+        trained = self._ready(model, device)
+
+        from kgstar.review.regions import projected_regions
+
+        question = self._question(subject, predicate, None, qualifiers)
+        regions = projected_regions(trained.embedding.members[0], trained.encoding, self._names(), question)
+        return regions | {"model": trained.options.members[0]}
+
+    def _join_accepted(self) -> None:
+        """Only `train` and `complete` call this, so that no decision makes the proposals stale during a review."""
+        self._given_stage()
+        if (decisions := self._ledger.decisions()) or REVIEWED in self._storage.stages():
+            from kgstar.review.learning import join_accepted
+
+            with self._storage.transaction() as changes:
+                join_accepted(self._storage, changes, REVIEWED, self._given_stage(), decisions)
 
     def _trained(self, options: Options, device: str | None) -> "Trained":
         graph = self._graph_stage()
@@ -139,7 +168,7 @@ class Learning(WorkspaceBase):
     def _names(self) -> "Names":
         from kgstar.graph.files import load_names
 
-        graph = self._graph_stage()
+        graph = self._given_stage()
         if self._loaded_names is None or self._loaded_names[0] != graph.folder:
             self._loaded_names = graph.folder, self._storage.load(graph, load_names)
         return self._loaded_names[1]
@@ -152,9 +181,12 @@ class Learning(WorkspaceBase):
         def term(typed: Any, relation: bool = False) -> str | None:
             return None if typed is None else names.resolve(str(typed), relation)
 
-        listed = qualifiers.items() if isinstance(qualifiers, Mapping) else qualifiers
-        pairs = [(names.resolve(str(key), key=True), term(value)) for key, value in listed]
+        pairs = [(names.resolve(str(key), key=True), term(value)) for key, value in pairs_in(qualifiers)]
         return Question(term(subject), term(predicate, relation=True), term(object_), pairs)
+
+
+def pairs_in(qualifiers: Qualifiers) -> list[tuple[str, Any]]:
+    return list(qualifiers.items() if isinstance(qualifiers, Mapping) else qualifiers)
 
 
 def _check_top(top: int) -> None:

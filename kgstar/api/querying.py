@@ -5,7 +5,8 @@ from __future__ import annotations
 import importlib
 import logging
 from collections.abc import Callable, Iterable
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from kgstar.api.writing import Writing, check_confidence
@@ -14,10 +15,13 @@ from kgstar.errors import KgstarError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from kgstar.sparql.queries import Graphs
     from kgstar.sparql.results import Table
+    from kgstar.sparql.runner import Patience
 
 TIMEOUT = 60.0
-RESULT_FORMATS = ("csv", "tsv", "json", "turtle")
+GRAPH_FORMATS = ("turtle", "ntriples", "rdfxml")
+RESULT_FORMATS = ("csv", "tsv", "json", "xml", *GRAPH_FORMATS)
 
 
 class Querying(Writing):
@@ -42,51 +46,67 @@ class Querying(Writing):
             [[shown.get(cell) or value(cell) for cell in row] for row in answer.rows], columns=answer.columns
         )
 
-    def query_as(self, format: str, text: str, assume: float | None = None, timeout: float | None = TIMEOUT) -> str:
-        """The answer in a W3C result format ("csv", "tsv", "json") or, for CONSTRUCT and DESCRIBE, as "turtle"."""
-        return self._answer(format, text, assume, timeout)
-
-    def _answer(
+    def query_as(
         self,
         format: str,
         text: str,
-        assume: float | None,
-        timeout: float | None,
-        meanwhile: Callable[[], object] | None = None,
+        assume: float | None = None,
+        timeout: float | None = TIMEOUT,
+        *,
+        graphs: Graphs | None = None,
+        abandoned: Callable[[], bool] = bool,
     ) -> str:
-        from kgstar.sparql.cache import Dataset
-        from kgstar.sparql.queries import prepare
-        from kgstar.sparql.runner import POOL
+        """The answer in a W3C result format ("csv", "tsv", "json", "xml"), or for CONSTRUCT and DESCRIBE as "turtle",
+        "ntriples" or "rdfxml". `graphs` overrides FROM and FROM NAMED. The query ends once `abandoned` returns true.
+        """
+        from kgstar.sparql.runner import Patience
 
-        if format not in RESULT_FORMATS:
-            raise KgstarError(f"There is no result format {format!r}. Choose from {', '.join(RESULT_FORMATS)}.")
-        if timeout is not None and not timeout >= 0:
-            raise KgstarError(f"The time limit must be a number of seconds, or 0 for none, not {timeout}.")
-        check_confidence("assume", assume)
-        graph = self._graph_stage()
-        query = prepare(text, graph.notes["prefixes"])
-        if format == "turtle" and query.form not in ("CONSTRUCT", "DESCRIBE"):
-            raise KgstarError(f"Only CONSTRUCT and DESCRIBE give Turtle. For {query.form}, choose csv, tsv or json.")
-        proposals = self._proposals_stage(needed=assume is not None, wanted=True)
-        store = Dataset(graph, proposals, assume, query.dialect).store(self._storage)
-        if query.about_proposals and not proposals and not store.notes["scored"]:
-            logging.getLogger("kgstar").warning("There are no proposals to match. `kgstar complete` makes them.")
-        return POOL.run(self._storage.folder(store), query, format, timeout, meanwhile).decode()
+        return self._answer(format, text, assume, Patience(timeout, abandoned=abandoned), graphs)
 
     def query_for_display(
         self, text: str, assume: float | None = None, timeout: float | None = TIMEOUT
     ) -> Table | bool:
         """The column names and rows of text that the command shows, or a bool for ASK."""
         from kgstar.sparql.results import Table, plain_text, read_tsv
+        from kgstar.sparql.runner import Patience
 
         # To import what reads the labels takes as long as most queries do.
-        answer = read_tsv(
-            self._answer("tsv", text, assume, timeout, lambda: importlib.import_module("kgstar.graph.files"))
-        )
+        patience = Patience(timeout, lambda: importlib.import_module("kgstar.graph.files"))
+        answer = read_tsv(self._answer("tsv", text, assume, patience))
         if isinstance(answer, bool):
             return answer
         shown = self._labels_of(answer.rows)
         return Table(answer.columns, [[shown.get(cell) or plain_text(cell) for cell in row] for row in answer.rows])
+
+    def _answer(
+        self, format: str, text: str, assume: float | None, patience: Patience, graphs: Graphs | None = None
+    ) -> str:
+        from kgstar.sparql.cache import Dataset
+        from kgstar.sparql.mentions import refuse_lossy
+        from kgstar.sparql.queries import GRAPH_FORMS, prepare
+        from kgstar.sparql.runner import POOL, QueryStoppedError
+
+        if format not in RESULT_FORMATS:
+            raise KgstarError(f"There is no result format {format!r}. Choose from {', '.join(RESULT_FORMATS)}.")
+        check_limits(assume, patience.timeout)
+        query = replace(prepare(text, self._given_stage().notes["prefixes"]), graphs=graphs)
+        if format in GRAPH_FORMATS and query.form not in GRAPH_FORMS:
+            raise KgstarError(
+                f"Only CONSTRUCT and DESCRIBE give {format.title()}. For {query.form}, choose csv, tsv, json or xml."
+            )
+        while True:
+            proposals = self._proposals_stage(needed=assume is not None, wanted=True)
+            dataset = Dataset(self._graph_stage(), proposals, self._ledger, assume, query.dialect)
+            store = dataset.store(self._storage, partial(self._decided, proposals))
+            refuse_lossy(query.joins, store.notes["mentions"])
+            if query.about_proposals and not proposals and not store.notes["scored"]:
+                logging.getLogger("kgstar").warning("There are no proposals to match. `kgstar complete` makes them.")
+            try:
+                return POOL.run(self._storage.folder(store), query, format, patience).decode()
+            except KgstarError as error:
+                # A newer store may have replaced this one before the worker had opened it.
+                if isinstance(error, QueryStoppedError) or store in self._storage.stages().values():
+                    raise
 
     def _labels_of(self, rows: Iterable[Iterable[str]]) -> dict[str, str]:
         nodes = list({cell for row in rows for cell in row if cell.startswith(("<", "_"))})
@@ -95,4 +115,10 @@ class Querying(Writing):
 
         from kgstar.graph.files import load_names
 
-        return dict(zip(nodes, self._storage.load(self._graph_stage(), load_names).display(nodes), strict=True))
+        return dict(zip(nodes, self._storage.load(self._given_stage(), load_names).display(nodes), strict=True))
+
+
+def check_limits(assume: float | None, timeout: float | None) -> None:
+    check_confidence("assume", assume)
+    if timeout is not None and not timeout >= 0:
+        raise KgstarError(f"The time limit must be a number of seconds, or 0 for none, not {timeout}.")

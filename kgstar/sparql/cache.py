@@ -1,13 +1,19 @@
 """Keeps built stores as stages of the workspace, so that a repeated query finds its store ready."""
 
 import logging
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+from kgstar.review.ledger import Ledger
 from kgstar.storage import Stage, Storage
 
+if TYPE_CHECKING:
+    from kgstar.review.decided import Decided
+
 _NAME = "sparql-"
-_VERSION = 1  # a store is only a cache: after a change to how it is built, raise this and it is built again
+_VERSION = 2  # a store is only a cache: after a change to how it is built, raise this and it is built again
 _KEPT = 4
 _SLOW_TO_BUILD = 100_000  # statements
 
@@ -18,11 +24,42 @@ class Dataset:
 
     graph: Stage
     proposals: Stage | None
+    ledger: Ledger
     assume: float | None
     dialect: str
 
-    def store(self, storage: Storage) -> Stage:
-        return self._find(storage.stages()) or self._build(storage)
+    def store(self, storage: Storage, load: Callable[[], "Decided"]) -> Stage:
+        asked, revision = time.time(), self.ledger.revision()
+        if stage := next((s for s in self._fitting(storage.stages()) if s.notes["decisions"] == revision), None):
+            return stage
+
+        from kgstar.graph import columns
+        from kgstar.sparql.queries import DIALECTS, SCORES
+        from kgstar.sparql.store import build_store, depends_on_dialect
+
+        with storage.transaction() as changes:
+            started, latest = time.time(), self.ledger.revision()
+            # Another query may have built one meanwhile. It need only know the decisions from before this was asked,
+            # or each query in a queue would build its own while a curator is at work.
+            for stage in self._fitting(changes.stages):
+                if stage.notes["decisions"] in (revision, latest) or asked < stage.notes["started"] < started:
+                    return stage
+            decided = load()
+            if len(decided.given) > _SLOW_TO_BUILD:
+                logging.getLogger("kgstar").warning("Building the query store. Later queries will reuse it.")
+            completion = decided.completion(for_files=False)
+            statements = completion.statements("all", assume=self.assume) if completion else decided.graph
+            dialects = [self.dialect] if depends_on_dialect(statements) else list(DIALECTS)
+            scored = bool(columns.among(statements.terms, SCORES).any())
+
+            kept = [n for n in self._current(changes.stages) if changes.stages[n].notes["decisions"] == latest]
+            kept = kept[1 - _KEPT :]
+            changes.stages = {n: stage for n, stage in changes.stages.items() if n in kept or not n.startswith(_NAME)}
+            name = _NAME + "-".join(dialects) + ("" if self.assume is None else f"-assume-{self.assume}")
+            notes = {"inputs": self._inputs, "assume": self.assume, "dialects": dialects, "scored": scored}
+            folder = changes.add(name, self.graph.made_from, notes | {"decisions": latest, "started": started})
+            changes.stages[name].notes["mentions"] = build_store(statements, self.dialect, folder)
+            return changes.stages[name]
 
     @property
     def _inputs(self) -> str:
@@ -31,36 +68,6 @@ class Dataset:
     def _current(self, stages: Mapping[str, Stage]) -> list[str]:
         return [name for name in stages if name.startswith(_NAME) and stages[name].notes.get("inputs") == self._inputs]
 
-    def _find(self, stages: Mapping[str, Stage]) -> Stage | None:
-        for name in self._current(stages):
-            if stages[name].notes["assume"] == self.assume and self.dialect in stages[name].notes["dialects"]:
-                return stages[name]
-        return None
-
-    def _build(self, storage: Storage) -> Stage:
-        from kgstar.completion.proposals import load_proposals
-        from kgstar.graph import columns
-        from kgstar.graph.files import load_statements
-        from kgstar.sparql.queries import DIALECTS, SCORES
-        from kgstar.sparql.store import build_store, depends_on_dialect
-        from kgstar.writers.proposals import Completion
-
-        with storage.transaction() as changes:
-            if stage := self._find(changes.stages):  # another query built it while this one waited
-                return stage
-            statements = storage.load(self.graph, load_statements)
-            if len(statements) > _SLOW_TO_BUILD:
-                logging.getLogger("kgstar").warning("Building the query store. Later queries will reuse it.")
-            if self.proposals:
-                completion = Completion(statements, storage.load(self.proposals, load_proposals), for_files=False)
-                statements = completion.statements("all", assume=self.assume)
-            dialects = [self.dialect] if depends_on_dialect(statements) else list(DIALECTS)
-            scored = bool(columns.among(statements.terms, SCORES).any())
-
-            kept = self._current(changes.stages)[1 - _KEPT :]
-            changes.stages = {n: stage for n, stage in changes.stages.items() if n in kept or not n.startswith(_NAME)}
-            name = _NAME + "-".join(dialects) + ("" if self.assume is None else f"-assume-{self.assume}")
-            notes = {"inputs": self._inputs, "assume": self.assume, "dialects": dialects, "scored": scored}
-            folder = changes.add(name, self.graph.made_from, notes)
-            build_store(statements, self.dialect, folder)
-            return changes.stages[name]
+    def _fitting(self, stages: Mapping[str, Stage]) -> list[Stage]:
+        current = (stages[name] for name in self._current(stages))
+        return [s for s in current if s.notes["assume"] == self.assume and self.dialect in s.notes["dialects"]]

@@ -25,7 +25,11 @@ def answer(store: ox.Store, query: Query, format: str) -> bytes:
     quotations = Quotations(store)
     try:
         _refuse_service(query)
-        found = store.query(query.sparql, prefixes=query.prefixes, custom_functions=quotations.functions())
+        graphs: dict[str, Any] = {}
+        if query.graphs:
+            default, named = (list(map(ox.NamedNode, iris)) for iris in query.graphs)
+            graphs = {"default_graph": default, "named_graphs": named}
+        found = store.query(query.sparql, prefixes=query.prefixes, custom_functions=quotations.functions(), **graphs)
         if isinstance(found, ox.QueryBoolean):
             text = serialize(bool(found), format)
         elif isinstance(found, ox.QuerySolutions):
@@ -33,11 +37,8 @@ def answer(store: ox.Store, query: Query, format: str) -> bytes:
         else:
             nodes = _graph(found, store, query, quotations)
             rows = list(dict.fromkeys(row for rows in nodes for row in rows))
-            text = (
-                turtle(nodes)
-                if format == "turtle"
-                else serialize(Table(["subject", "predicate", "object"], rows), format)
-            )
+            table = Table(["subject", "predicate", "object"], rows)
+            text = turtle(nodes) if format == "turtle" else serialize(table, format)
     except SyntaxError as error:
         raise KgstarError(_syntax_message(str(error), query)) from error
     except (RuntimeError, ValueError) as error:

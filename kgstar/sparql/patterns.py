@@ -18,16 +18,16 @@ from kgstar.sparql.names import PLACEHOLDER, REIFIES
 from kgstar.sparql.scope import Scope, values_table
 from kgstar.sparql.syntax import Node, one_line, split, variables, within, wrap
 
-_KEYWORDS = {"FILTER", "BIND", "VALUES", "GRAPH", "OPTIONAL", "MINUS", "UNION", "LATERAL", "{", "."}
+KEYWORDS = {"FILTER", "BIND", "VALUES", "GRAPH", "OPTIONAL", "MINUS", "UNION", "LATERAL", "{", "."}
 
 
-def _clauses(items: Sequence[Node]) -> Iterator[Sequence[Node]]:
+def clauses(items: Sequence[Node]) -> Iterator[Sequence[Node]]:
     """The parts of a group: triples about one subject, a FILTER, a BIND, a group with its keyword, a whole UNION."""
     start = 0
     while start < len(items):
         end = start + 1
-        if items[start].key not in _KEYWORDS:
-            while end < len(items) and items[end].key not in _KEYWORDS:
+        if items[start].key not in KEYWORDS:
+            while end < len(items) and items[end].key not in KEYWORDS:
                 end += 1
         elif items[start].key != ".":
             last = ("(", "{") if items[start].key in ("FILTER", "BIND") else ("{",)
@@ -51,9 +51,9 @@ def _detach(quoted: Node, label: str) -> str:
 
 def _is_better_looked_up(clause: Sequence[Node], scope: Scope) -> bool:
     """The engine joins on a variable from BIND by trying every pair of rows. For plain triples, LATERAL is the same."""
-    if not scope.triples or clause[0].key in _KEYWORDS - {"OPTIONAL"}:
+    if not scope.triples or clause[0].key in KEYWORDS - {"OPTIONAL"}:
         return False
-    nodes = within(clause[-1].items if clause[0].key in _KEYWORDS else clause)
+    nodes = within(clause[-1].items if clause[0].key in KEYWORDS else clause)
     keys = {node.key for node in nodes}
     return keys.isdisjoint({"{", "BIND"}) and not keys.isdisjoint(scope.triples)
 
@@ -99,14 +99,14 @@ class Rewriter:
             return
         scope = outer.including(group.items)
         movable = not _has_blank_labels(group)
-        for clause in _clauses(group.items):
+        for clause in clauses(group.items):
             keyword = clause[0].key
             lateral = movable and clause[0] is not group.items[0] and _is_better_looked_up(clause, scope)
             if keyword in ("FILTER", "BIND"):
                 self._expression(clause[1:], scope)
             elif keyword == "VALUES" and len(clause) == 3:
                 self._values(clause, scope, inline=True)
-            elif keyword in _KEYWORDS:
+            elif keyword in KEYWORDS:
                 branches = [item for item in clause if item.key == "{"]
                 around = scope
                 if scope.triples:  # one branch of a UNION does not see what another sets

@@ -1,16 +1,22 @@
 """Answers in the W3C's result formats. A cell is a term in Turtle syntax, or "" where a variable is unbound."""
 
+import base64
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
+from html import escape
 from typing import Any, NamedTuple
 
 import msgspec
+import pyoxigraph as ox
 
+from kgstar.errors import KgstarError
 from kgstar.graph.terms import TOKEN, XSD, text_of, typed
 from kgstar.writers.spreadsheets import as_text, csv_text
 
 _FORMULA_START = re.compile(r'(?<=[\t\n]")[=+\-@](?![\d.]+")')
+_XML = '<?xml version="1.0" encoding="utf-8"?>\n<sparql xmlns="http://www.w3.org/2005/sparql-results#">{}</sparql>\n'
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 class Table(NamedTuple):
@@ -21,8 +27,11 @@ class Table(NamedTuple):
 def serialize(answer: Table | bool, format: str) -> str:
     if isinstance(answer, bool):
         word = str(answer).lower()
-        return f'{{"head":{{}},"boolean":{word}}}\n' if format == "json" else word + "\n"
-    return {"csv": _csv, "json": _json, "tsv": _tsv}[format](answer)
+        forms = {"json": f'{{"head":{{}},"boolean":{word}}}\n', "xml": _XML.format(f"<head/><boolean>{word}</boolean>")}
+        return forms.get(format, word + "\n")
+    return {"csv": _csv, "json": _json, "tsv": _tsv, "xml": _xml, "ntriples": _ntriples, "rdfxml": _rdfxml}[format](
+        answer
+    )
 
 
 def turtle(nodes: Sequence[Sequence[Sequence[str]]]) -> str:
@@ -88,6 +97,45 @@ def _json(table: Table) -> str:
         {name: encoded(cell) for name, cell in zip(table.columns, row, strict=True) if cell} for row in table.rows
     ]
     return msgspec.json.encode({"head": {"vars": table.columns}, "results": {"bindings": bindings}}).decode() + "\n"
+
+
+def _xml(table: Table) -> str:
+    @cache
+    def element(cell: str) -> str:
+        term = _json_term(_tokens(_without_quotation(cell)))
+        kind, text = term.pop("type"), escape(term.pop("value"))
+        attributes = "".join(f' {name}="{escape(value)}"' for name, value in term.items() if name != "its:dir")
+        return f"<{kind}{attributes}>{text}</{kind}>"
+
+    def result(row: Sequence[str]) -> str:
+        bound = ((name, cell) for name, cell in zip(table.columns, row, strict=True) if cell)
+        return "".join(f'<binding name="{name}">{element(cell)}</binding>' for name, cell in bound)
+
+    head = "".join(f'<variable name="{name}"/>' for name in table.columns)
+    results = "".join(f"\n<result>{result(row)}</result>" for row in table.rows)
+    return _as_xml(_XML.format(f"<head>{head}</head><results>{results}</results>"))
+
+
+def _ntriples(table: Table) -> str:
+    return "".join(f"{' '.join(map(_without_quotation, row))} .\n" for row in table.rows)
+
+
+def _rdfxml(table: Table) -> str:
+    triples = ox.parse(_ntriples(table), ox.RdfFormat.N_TRIPLES, lenient=True)
+    return _as_xml((ox.serialize(triples, format=ox.RdfFormat.RDF_XML) or b"").decode())
+
+
+def _without_quotation(cell: str) -> str:
+    """For the formats of RDF 1.1 clients such as rdflib, a quoted triple is the IRI that RDF4J gives it."""
+    if not cell.startswith("<<"):
+        return cell
+    return f"<urn:rdf4j:triple:{base64.urlsafe_b64encode(cell.encode()).decode()}>"
+
+
+def _as_xml(text: str) -> str:
+    if _NOT_IN_XML.search(text):
+        raise KgstarError("The result has a control character, which XML cannot hold. Ask for JSON or Turtle.")
+    return text.replace("\r", "&#13;")
 
 
 def _tokens(cell: str) -> Iterator[str]:

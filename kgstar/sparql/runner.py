@@ -5,8 +5,11 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 
 import msgspec
@@ -17,6 +20,18 @@ from kgstar.sparql.worker import REFUSED, Request, receive, send
 
 # Not multiprocessing, which would run the caller's script again unless that has a `__main__` guard.
 _START = "import sys; sys.path[:] = sys.argv[1:]; from kgstar.sparql.worker import main; main()"
+_WATCH_SECONDS = 0.1
+
+
+class QueryStoppedError(KgstarError):
+    pass
+
+
+@dataclass(frozen=True)
+class Patience:
+    timeout: float | None
+    meanwhile: Callable[[], object] = bool  # called while the worker is busy
+    abandoned: Callable[[], bool] = bool  # whether nobody waits for the answer any more
 
 
 class Worker:
@@ -29,32 +44,32 @@ class Worker:
             start_new_session=True,  # Ctrl-C is for the parent, which knows whether this worker is busy
         )
 
-    def ask(self, request: Request, timeout: float | None, meanwhile: Callable[[], object] | None) -> bytes:
+    def ask(self, request: Request, patience: Patience) -> bytes:
         assert self.process.stdin and self.process.stdout
-        late = threading.Event()
+        done, stopped, deadline = threading.Event(), threading.Event(), time.monotonic() + (patience.timeout or inf)
 
-        def stop() -> None:
-            late.set()
-            self.process.kill()
+        def watch() -> None:
+            while not done.wait(min(_WATCH_SECONDS, deadline - time.monotonic())):
+                if time.monotonic() >= deadline or patience.abandoned():
+                    stopped.set()
+                    self.process.kill()
+                    return
 
-        timer = threading.Timer(min(timeout or threading.TIMEOUT_MAX, threading.TIMEOUT_MAX), stop)
-        timer.daemon = True
-        timer.start()
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
         try:
             send(self.process.stdin, msgspec.msgpack.encode(request))
-            if meanwhile:
-                meanwhile()
+            patience.meanwhile()
             return receive(self.process.stdout)
         except (EOFError, BrokenPipeError):
-            if late.is_set():
-                raise KgstarError(
-                    f"The query was stopped after {timeout:g} s. Narrow it, or raise --timeout."
-                ) from None
+            if stopped.is_set():
+                late = f" after {patience.timeout:g} s. Narrow it, or raise --timeout" if patience.timeout else ""
+                raise QueryStoppedError(f"The query was stopped{late}.") from None
             raise KgstarError("The query ended its process, most likely for lack of memory. Narrow it.") from None
         finally:
-            timer.cancel()
-            timer.join()
-            if late.is_set():
+            done.set()
+            watcher.join()
+            if stopped.is_set():
                 self.process.wait()
 
     def close(self) -> None:
@@ -67,27 +82,20 @@ class Pool:
     """Gives each query a worker of its own, and keeps up to `spare` of them for later. Threads may share a pool."""
 
     def __init__(self, spare: int = 2) -> None:
-        self._spare = spare
+        self.spare = spare
         self._idle: list[Worker] = []
         self._owner = os.getpid()
         atexit.register(self.close)
 
-    def run(
-        self,
-        store: Path,
-        query: Query,
-        format: str,
-        timeout: float | None,
-        meanwhile: Callable[[], object] | None = None,
-    ) -> bytes:
-        """The answer in a result format. `meanwhile` is called while the worker is busy."""
+    def run(self, store: Path, query: Query, format: str, patience: Patience) -> bytes:
+        """The answer in a result format."""
         worker = self._take() or Worker()
         try:
-            reply = worker.ask(Request(os.fsencode(store), query, format), timeout, meanwhile)
+            reply = worker.ask(Request(os.fsencode(store), query, format), patience)
         except BaseException:
             worker.close()
             raise
-        if len(self._idle) < self._spare:
+        if len(self._idle) < self.spare:
             self._idle.append(worker)
         else:
             worker.close()

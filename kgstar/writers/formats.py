@@ -8,6 +8,8 @@ from typing import Literal
 from kgstar.errors import KgstarError
 
 STDOUT = "-"
+LEDGER = "kgstar-decisions.sqlite"
+QUICKSTATEMENTS = "quickstatements"  # not among `FORMATS`: it holds edits, and not a graph
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ FORMATS = {
     "parquet": Format("parquet", "table", True, (".parquet",)),
 }
 _BY_EXTENSION = {extension: format for format in FORMATS.values() for extension in format.extensions}
+_OWN_FILES = ("kgstar.json", "kgstar.lock", LEDGER, f"{LEDGER}-journal")
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 
 
@@ -43,7 +46,7 @@ def check_output(path: str | os.PathLike[str], format: str | None = None) -> For
         raise KgstarError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
     if os.fspath(path) == STDOUT:
         return FORMATS[format or "turtle-star"]
-    _check_place(target)
+    check_place(target)
     name = target.name.lower()
     implied = _BY_EXTENSION.get(Path(name.removesuffix(compression_of(target))).suffix)
     if format == "reified" and implied and implied.dialect != "table":
@@ -55,18 +58,22 @@ def check_output(path: str | os.PathLike[str], format: str | None = None) -> For
     )
 
 
+def is_quickstatements(path: str | os.PathLike[str], format: str | None) -> bool:
+    return format == QUICKSTATEMENTS or (format is None and Path(path).suffix.lower() == ".qs")
+
+
 def compression_of(path: Path) -> str:
     return path.suffix.lower() if path.suffix.lower() in _COMPRESSIONS else ""
 
 
-def _check_place(target: Path) -> None:
+def check_place(target: Path) -> None:
     if target.is_dir():
         raise KgstarError(f"Cannot write {target}: it is a folder.")
     if target.exists() and not target.is_file():
         return
     real = Path(os.path.realpath(target))
     for place in (target.absolute(), real):
-        if place.name.lower() in ("kgstar.json", "kgstar.lock") or "kgstar-stages" in map(str.lower, place.parts):
+        if place.name.lower() in _OWN_FILES or "kgstar-stages" in map(str.lower, place.parts):
             raise KgstarError(f"Cannot write {target}: that name belongs to a workspace's own files.")
     if not real.parent.is_dir():
         raise KgstarError(f"Cannot write {target}: its folder does not exist.")

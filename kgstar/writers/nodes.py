@@ -71,6 +71,8 @@ class Nodes:
         self._quads: list[Quad] = []
         self._nodes: dict[tuple[str, str], str] = {}
         self._described: set[tuple[str, str]] = set()
+        self.mentions: set[str] = set()  # the nodes of quoted triples that have several statements
+        self.mentioned: set[str] = set()  # the nodes of those statements
         if shared:
             self._share_with_statements()
 
@@ -123,3 +125,6 @@ class Nodes:
             if not others:
                 self._nodes[term, ""] = node
                 self._described.add((term, graph))
+            else:
+                self.mentions.add(self._nodes.setdefault((term, ""), f"_:q{len(self._nodes)}"))
+                self.mentioned |= {node, *(other for other, _ in others)}

@@ -38,12 +38,12 @@ class Proposal(NamedTuple):
 class Completion:
     """A graph and its proposals, in which all that a proposal refers to has a name."""
 
-    def __init__(self, graph: Statements, table: pa.Table, *, for_files: bool) -> None:
-        """A blank node in another file is another node, so `for_files` gives those of the proposals an IRI."""
+    def __init__(self, graph: Statements, table: pa.Table, *, for_files: bool, blanks: Iterable[str] = ()) -> None:
+        """A blank node in another file is a new one, so `for_files` names `blanks` and those of the proposals."""
         self._listed = {name: table[name].to_pylist() for name in table.column_names}
         rows = np.array(sorted({row for row in self._listed["statement"] if row is not None}), np.int64)
         self.graph, self._names = _with_names(graph, rows, f"<{KGS}statement:{{}}>" if for_files else "_:n{}")
-        mentioned = (self._names.values(), *(self._listed[name] for name in TERM_COLUMNS))
+        mentioned = (blanks, self._names.values(), *(self._listed[name] for name in TERM_COLUMNS))
         self._blanks = {term for column in mentioned for term in column if term and term[0] == "_"} if for_files else ()
         if self._blanks:
             ids = np.flatnonzero(columns.matching(self.graph.terms, "^(_:|<<.* _:)"))
@@ -78,7 +78,7 @@ class Completion:
 
         if include == "graph":  # what is assumed keeps its confidence, so that it can still be told from a fact
             proposals = [proposal for proposal in assumed if proposal.triple in new] + for_known
-        own = _statements_of(self._row(proposal, new.get(proposal.triple)) for proposal in proposals)
+        own = statements_of(self._row(proposal, new.get(proposal.triple)) for proposal in proposals)
         given = _with_qualifiers(self.graph, for_known, only=include == "proposals")
         return replace(concatenate([given, own]), prefixes=self.graph.prefixes | ({"kgs": KGS} if len(own) else {}))
 
@@ -126,7 +126,7 @@ def _with_names(graph: Statements, rows: Ids, pattern: str) -> tuple[Statements,
     return replace(graph, terms=all_terms, reifiers=reifiers), names
 
 
-def _statements_of(rows: Iterable[tuple[Triple, Sequence[Pair], bool]]) -> Statements:
+def statements_of(rows: Iterable[tuple[Triple, Sequence[Pair], bool]]) -> Statements:
     listed = list(rows)
     all_terms, (triples, pairs) = columns.intern(
         columns.texts([term for triple, _, _ in listed for term in triple]),

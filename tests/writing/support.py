@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from kgstar.api.base import PROPOSALS
-from kgstar.completion.proposals import SCHEMA, save_proposals
+from kgstar.completion.proposals import REASONS, SCHEMA, save_proposals, save_reasons
 from kgstar.graph.files import load_statements
 from kgstar.graph.terms import TOKEN
 from kgstar.writers.rows import batches
@@ -50,7 +50,9 @@ def propose(workspace, *rows, **more_columns):
     for name, column in more_columns.items():
         table = table.drop_columns([name] if name in table.column_names else []).append_column(name, pa.array(column))
     with workspace._storage.transaction() as changes:
-        save_proposals(table, changes.add(PROPOSALS, workspace._graph_stage().made_from))
+        folder = changes.add(PROPOSALS, workspace._graph_stage().made_from)
+        save_proposals(table, folder)
+        save_reasons(REASONS.empty_table(), folder)
 
 
 def with_people(workspace):

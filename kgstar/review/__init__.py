@@ -1,0 +1,1 @@
+"""A curator's decisions, and what follows from them."""

@@ -1,0 +1,1 @@
+"""The review page, the SPARQL endpoint and the JSON API."""
