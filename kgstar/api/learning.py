@@ -119,8 +119,8 @@ class Learning(WorkspaceBase):
         from kgstar.review.regions import projected_regions
 
         question = self._question(subject, predicate, None, qualifiers)
-        regions = projected_regions(trained.embedding.members[0], trained.encoding, self._names(), question)
-        return regions | {"model": trained.options.members[0]}
+        regions = projected_regions(trained.embedding, trained.encoding, self._names(), question)
+        return regions | {"model": trained.options.model}
 
     def _join_accepted(self) -> None:
         """Only `train` and `complete` call this, so that no decision makes the proposals stale during a review."""

@@ -17,6 +17,7 @@ SCORES = ("<urn:kgstar:confidence>", "<urn:kgstar:qualifierConfidence>")
 STANDARD_PREFIXES = {
     "kgs": "urn:kgstar:",
     "owl": "http://www.w3.org/2002/07/owl#",
+    "prov": "http://www.w3.org/ns/prov#",
     "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
     "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
     "xsd": "http://www.w3.org/2001/XMLSchema#",

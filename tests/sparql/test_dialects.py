@@ -193,3 +193,45 @@ def test_a_mistyped_query_is_answered_or_refused_in_words(star, query, at, remov
     else:
         assert "head" in json.loads(answer)
         assert text.startswith(str(parse(text)))
+
+
+@pytest.fixture(scope="module")
+def doubted(tmp_path_factory):
+    mentions = ":lee :doubts << :kim :held :mayor >> ; :likes << :ada :worksAt :acme >> ."
+    nested = "<< << :kim :held :mayor >> :start 2001 >> :by :lee ."
+    return ingest(Workspace(tmp_path_factory.mktemp("doubted") / "workspace"), PEOPLE + mentions + nested)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        ":lee :doubts ?t . ?t :start ?y",
+        "?t ?key ?y . ?who ?p ?t",
+        ":lee :doubts ?t OPTIONAL { ?t :start ?y }",
+        ":lee :doubts ?t FILTER NOT EXISTS { ?t :end [] }",
+        ":lee :doubts [ :start ?y ]",
+        ":lee :doubts _:t . _:t :start ?y",
+        ":lee :doubts/:start ?y",
+        "?t ^:doubts :lee ; :start ?y",
+        "{ SELECT (?t AS ?u) { :lee :doubts ?t } } ?u :start ?y",
+        "<< ?t :start 2001 >> :by :lee . ?t :end ?y",
+        "?n :by :lee BIND(SUBJECT(?n) AS ?t) ?t :end ?y",
+    ],
+)
+def test_a_join_that_would_miss_some_statements_is_refused(doubted, pattern):
+    with pytest.raises(KgstarError, match=r"several statements.*Spell the triple out"):
+        doubted.query(f"SELECT * {{ {pattern} }}")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        (":lee :doubts << ?s ?p ?o >> . << ?s ?p ?o >> :start ?y", ["2001", "2009"]),
+        ("BIND(<< :kim :held :mayor >> AS ?t) :lee :doubts ?t . ?t :start ?y", ["2001", "2009"]),
+        (":lee :likes ?t . ?t :since ?y", ["2011"]),
+        (":lee ?p ?t . ?t :since ?y", ["2011"]),
+        ("{ ?y :doubts ?t } UNION { ?t :end ?y }", ["2005", "2013", ":lee"]),
+    ],
+)
+def test_joins_that_miss_nothing_still_run(doubted, pattern, expected):
+    assert rows(doubted, f"SELECT ?y {{ {pattern} }}") == expected
