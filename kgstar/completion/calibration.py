@@ -17,7 +17,7 @@ from kgstar.completion.shortlist import Numbers
 from kgstar.graph.columns import Mask
 
 KNOTS = (-30.0, -4.0, -3.0, -2.0, -1.25, -0.5, 0.5, 2.0, 30.0)
-STIFFNESS = 3.0  # how strongly slopes are held near 1, which is what keeps a small rehearsal cautious
+STIFFNESS = 1.0  # how strongly slopes are held near 1, which is what keeps a small rehearsal cautious
 MOST_CONFIDENT = 0.99
 
 

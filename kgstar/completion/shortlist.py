@@ -12,6 +12,7 @@ from kgstar.evidence import support
 from kgstar.evidence.census import PROFILE, Census
 from kgstar.evidence.links import Links, Members, known_members, links_of
 from kgstar.evidence.paths import Rules, mine
+from kgstar.evidence.resemblance import RESEMBLANCES, resemblances
 from kgstar.graph.columns import Mask
 from kgstar.graph.facts import Facts, Ids, offsets_of
 from kgstar.graph.questions import SUBJECT, VALUE, Answers, Questions, all_questions, answered, claims, end_questions
@@ -19,7 +20,8 @@ from kgstar.kernels.select import nearest
 from kgstar.training.ensemble import FAR, Ensemble, distances, exclude
 
 # A candidate's features: these, then its profile, then its support, then the question's.
-LOG_SHARE, DISTANCE, BEHIND, BACK_DISTANCE, BACK_BEHIND, EMBEDDED = range(6)
+LOG_SHARE, DISTANCE, BEHIND, BACK_DISTANCE, BACK_BEHIND, RESEMBLING = range(6)
+EMBEDDED = RESEMBLING + RESEMBLANCES
 SUPPORT = EMBEDDED + PROFILE
 ABOUT_QUESTION = SUPPORT + 2 * support.FEATURES
 Numbers = NDArray[np.float32]
@@ -117,6 +119,7 @@ class Knowledge:
         about = self._about(questions, asked, total, barred[0])
         parts = [
             np.stack(embedded, axis=2),
+            self._resemblances(questions, asked, candidates),
             self.census.profiles(candidates.clip(0), questions.roles[:, None]),
             supports,
             supports - supports.max(1, keepdims=True),
@@ -141,6 +144,17 @@ class Knowledge:
             self.links, self.rules, asked, roles.astype(np.int64), bars, self._allowed, candidates
         )
         return np.log1p(20 * features), witnesses
+
+    def _resemblances(self, questions: Questions, asked: Members, candidates: Ids) -> Numbers:
+        if not self.evidence:
+            return np.zeros((*candidates.shape, RESEMBLANCES), np.float32)
+        heads = self.census.types(asked.slots[asked.offsets[:-1]], questions.roles)
+        return resemblances(self.links, self._directions, questions.anchors, heads, candidates)
+
+    @cached_property
+    def _directions(self) -> Numbers:
+        points = self.embedding.members[0].points()
+        return torch.nn.functional.normalize(points - points.mean(0)).cpu().numpy()
 
     def _back_distances(self, questions: Questions, candidates: Ids) -> Numbers:
         """With a candidate filled in, how far the fact's other end lies. For a value, that is the object."""
