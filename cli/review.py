@@ -92,7 +92,7 @@ def review(
 def _one_by_one(workspace: Workspace, reviewer: str | None, top: int | None, **chosen: Any) -> None:
     """The list is read again at each step, because a decision changes the confidences of the rest."""
     skipped: set[tuple[str, ...]] = set()
-    made: list[list[str]] = []
+    made: list[pd.DataFrame] = []
     while len(skipped) + len(made) != top:
         best = workspace.review(top=len(skipped) + 1, **chosen).fillna("").to_dict("records")
         if not (row := next((row for row in best if _terms(row) not in skipped), None)):
@@ -104,14 +104,14 @@ def _one_by_one(workspace: Workspace, reviewer: str | None, top: int | None, **c
         if (key := _key()) in "ar":
             decide = workspace.accept if key == "a" else workspace.reject
             changes = decide(subject, predicate, object_, [(pair[0], pair[1])] if pair[0] else [], reviewer=reviewer)
-            made.append(changes["verdict"].tolist())
+            made.append(changes)
         elif key == "s":
             skipped.add(_terms(row))
         elif key == "q":
             break
-        elif made and made.pop():
-            workspace.undo()
-    _summarise([verdict for verdicts in made for verdict in verdicts])
+        elif made and (action := made.pop().attrs["action"]):
+            workspace.undo(action)
+    _summarise([verdict for changes in made for verdict in changes["verdict"]])
 
 
 def _key() -> str:

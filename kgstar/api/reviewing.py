@@ -97,9 +97,12 @@ class Reviewing(Completing):
             rows = zip(["header", *(f"row {at}" for at in table.index)], [[*map(str, table)], *cells], strict=True)
         return self._record(verdicts_in(rows, self.desk().find), reviewer)
 
-    def undo(self) -> "pd.DataFrame":
-        """Take back the last decision, or all of the last table. Returns those proposals as they now stand."""
-        return self._changes(self.desk().undo())
+    def undo(self, action: int | None = None) -> "pd.DataFrame":
+        """Take back the last decision, or all of the last table. Returns those proposals as they now stand.
+
+        To take back an earlier one, give the `attrs["action"]` of the frame that it returned.
+        """
+        return self._changes(self.desk().undo(action))
 
     def info(self, top: int = 10) -> dict[str, Any]:
         """The counts, the sources, the `top` predicates and keys, which stages are current, and the decisions."""
@@ -136,10 +139,12 @@ class Reviewing(Completing):
     def _record(self, verdicts: dict[Claim, str], reviewer: str | None) -> "pd.DataFrame":
         desk = self.desk()
         listed = desk.view().standing.listing.rows
-        changed = desk.decide(verdicts, reviewer)[1]
+        action, changed = desk.decide(verdicts, reviewer)
         if strangers := sum(claim not in listed for claim in changed):
             logging.getLogger("kgstar").warning(f"Not among the proposals, but recorded all the same: {strangers:,}.")
-        return self._changes(changed)
+        frame = self._changes(changed)
+        frame.attrs["action"] = action
+        return frame
 
     def _changes(self, claims: list[Claim]) -> "pd.DataFrame":
         import pandas as pd

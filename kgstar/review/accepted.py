@@ -29,10 +29,13 @@ class Occurrences:
                 for row in batch.rows():
                     self.rows.get(row[1:4], []).append(row)
 
+    def given(self, triple: Triple) -> list[Row]:
+        """All but the proposals that were ingested."""
+        return [row for row in self.rows[triple] if not any(key.startswith(PROPOSAL_KEY) for key, _ in row[4])]
+
     def facts(self, triple: Triple) -> list[Row]:
-        """Those that are neither a mere claim nor a proposal that was ingested."""
-        held = (row for row in self.rows[triple] if self._flags[row[0]])
-        return [row for row in held if not any(key.startswith(PROPOSAL_KEY) for key, _ in row[4])]
+        """Those of them that are no mere claim."""
+        return [row for row in self.given(triple) if self._flags[row[0]]]
 
 
 def target_of(row: Row) -> Target:

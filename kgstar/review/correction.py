@@ -55,7 +55,8 @@ class Correction:
 
 def _log_odds(confidences: Numbers) -> Numbers:
     inside = confidences.clip(1e-4, 1 - 1e-4)
-    return np.log(inside / (1 - inside))
+    log_odds: Numbers = np.log(inside) - np.log1p(-inside)
+    return log_odds
 
 
 def _between_knots(log_odds: Numbers) -> tuple[NDArray[np.int64], Numbers]:
@@ -76,10 +77,10 @@ def _most_probable(stated: Numbers, groups: NDArray[np.int64], accepted: Numbers
         chance = 1 / (1 + np.exp(-stated - sum(shifts[cells + side] * weight for side, weight in sides)))
         slope, bend = np.zeros((count, size)), np.zeros((count, size, size))
         for side, weight in sides:
-            slope.flat += np.bincount(cells + side, weight * (accepted - chance), slope.size)
+            slope += np.bincount(cells + side, weight * (accepted - chance), slope.size).reshape(slope.shape)
             for other, other_weight in sides:
                 spread = weight * other_weight * chance * (1 - chance)
-                bend.flat += np.bincount((cells + side) * size + left + other, spread, bend.size)
+                bend += np.bincount((cells + side) * size + left + other, spread, bend.size).reshape(bend.shape)
         inverse = np.linalg.inv(bend + own_prior)
         alone = inverse @ (slope - own @ own_prior)[..., None]
         shared_step = np.linalg.solve(

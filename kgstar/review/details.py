@@ -85,9 +85,9 @@ def entity(desk: Desk, typed: str) -> dict[str, Any]:
         rows = np.flatnonzero(mask)
         rows = rows[np.argsort(given.triples[rows, 1], kind="stable")]
         page[place] = {"total": len(rows), "statements": statements_at(given, desk.names, rows[:MOST_SHOWN])}
-    rows = view.select(Filter(verdict="all", entity=term))
-    proposals = [view.record(view.standing.listing.claims[row]) for row in rows[:MOST_SHOWN]]
-    return page | {"description": _description(desk, term), "proposals": {"total": len(rows), "proposals": proposals}}
+    listed = view.select(Filter(verdict="all", entity=term))
+    proposals = [view.record(view.standing.listing.claims[row]) for row in listed[:MOST_SHOWN]]
+    return page | {"description": _description(desk, term), "proposals": {"total": len(listed), "proposals": proposals}}
 
 
 def example_question(desk: Desk) -> dict[str, Any] | None:

@@ -91,7 +91,8 @@ class Standing:
         return order[self.listed[order]]
 
     def having(self, verdict: str) -> columns.Mask:
-        return self.listed & (self.verdicts == VERDICTS.index(verdict))
+        mask: columns.Mask = self.listed & (self.verdicts == VERDICTS.index(verdict))
+        return mask
 
     def pending(self) -> pa.Table:
         """The undecided rows of the table, best first, with their corrected confidences."""

@@ -65,5 +65,5 @@ def _half_widths(region: Region) -> Tensor:
     if isinstance(region, Ellipsoid):
         return region.weight.rsqrt()
     if isinstance(region, Bands):
-        return (region.slope * region.scale).square().unflatten(1, (2, -1)).sum(1).rsqrt()
+        return torch.hypot(*(region.slope * region.scale).chunk(2, 1)).reciprocal()
     raise KgstarError(f"A region of the kind {type(region).__name__} cannot be drawn.")

@@ -1,6 +1,7 @@
 """Keeps built stores as stages of the workspace, so that a repeated query finds its store ready."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ _NAME = "sparql-"
 _VERSION = 2  # a store is only a cache: after a change to how it is built, raise this and it is built again
 _KEPT = 4
 _SLOW_TO_BUILD = 100_000  # statements
+_queue = threading.Lock()  # the workspace's own lock is polled, so a thread could be passed over again and again
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Dataset:
         from kgstar.sparql.queries import DIALECTS, SCORES
         from kgstar.sparql.store import build_store, depends_on_dialect
 
-        with storage.transaction() as changes:
+        with _queue, storage.transaction() as changes:
             started, latest = time.time(), self.ledger.revision()
             # Another query may have built one meanwhile. It need only know the decisions from before this was asked,
             # or each query in a queue would build its own while a curator is at work.

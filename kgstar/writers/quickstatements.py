@@ -34,11 +34,11 @@ def commands(additions: Additions) -> tuple[list[str], list[str]]:
 
     for triple, qualifiers in additions.new.items():
         if line := cells(*triple):
-            if additions.found.rows[triple]:  # without the mark it would be merged into a deprecated one
+            if additions.found.given(triple):  # without the mark it would be merged into a deprecated one
                 line[1] = "!" + line[1]
             lines.append(line + [cell for claim in qualifiers for cell in cells(*claim[3:])])
     for _, claim in additions.gains:
-        if len(additions.found.rows[claim.triple]) > 1:
+        if len(additions.found.given(claim.triple)) > 1:
             lost[AMBIGUOUS] += 1
         elif line := cells(*claim):
             lines.append(line)
