@@ -204,9 +204,8 @@ class Completing(Reading, Learning, Writing):
         for column in TERMS:
             if column in frame:
                 terms = frame[column].dropna().unique().tolist()
-                frame[f"{column}_label"] = frame[column].map(
-                    dict(zip(terms, self._names().display(terms), strict=True))
-                )
+                labels = dict(zip(terms, self._names().display(terms), strict=True))
+                frame[f"{column}_label"] = frame[column].map(labels).astype(frame[column].dtype)
         return frame
 
 

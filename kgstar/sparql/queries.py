@@ -20,6 +20,9 @@ STANDARD_PREFIXES = {
     "prov": "http://www.w3.org/ns/prov#",
     "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
     "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
+    "wd": "http://www.wikidata.org/entity/",
+    "wdt": "http://www.wikidata.org/prop/direct/",
+    "pq": "http://www.wikidata.org/prop/qualifier/",
     "xsd": "http://www.w3.org/2001/XMLSchema#",
 }
 GRAPH_FORMS = {"CONSTRUCT", "DESCRIBE"}
