@@ -28,13 +28,13 @@ class PlainShrinkE(nn.Module):
         low, high = point - span + 2 * span * most[:, :d], point + span - 2 * span * most[:, d:]
         to_centre, to_low, to_high = (torch.cdist(corner, self.entity, p=1) for corner in ((low + high) / 2, low, high))
         size = (high - low).relu().sum(1, keepdim=True).clamp(min=1e-6)
-        return -(to_centre / size + (to_low + to_high - size).square())
+        return torch.neg(to_centre / size + (to_low + to_high - size).square())
 
     def learn(self, batch: Batch) -> None:
         scores = self(batch)
         truth = torch.full_like(scores, 0.1 / scores.shape[1]).scatter_(1, batch.answer[:, None], 0.9)
         self.optimiser.zero_grad()
-        functional.binary_cross_entropy_with_logits(scores, truth).backward()  # type: ignore[no-untyped-call]
+        functional.binary_cross_entropy_with_logits(scores, truth).backward()
         self.optimiser.step()
 
     @torch.no_grad()

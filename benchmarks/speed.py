@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -112,7 +113,7 @@ class Bench:
         copying = self.rate(partial(torch.empty_like(source).copy_, source), 2 * source.nbytes, 1)
         candidates = len(np.unique([*self.questions.answers[:512], *np.random.randint(entities, size=512)]))
 
-        def on_device(kernel_arguments: list[object]) -> list[object]:
+        def on_device(kernel_arguments: list[Any]) -> list[Any]:
             return [
                 given.detach().to(device) if isinstance(given, torch.Tensor) else given for given in kernel_arguments
             ]
@@ -127,7 +128,7 @@ class Bench:
         def update() -> None:
             for some in ids:
                 rows = adam.rows("", some)
-                rows.backward(rows.detach())  # type: ignore[no-untyped-call]
+                rows.backward(rows.detach())
                 adam.step()
 
         moved = len(ids) * 4 * d * (8 * entities if device.type == "cuda" else 14 * ids.shape[1])

@@ -12,10 +12,10 @@ from kgstar.completion.finders import DETAILS, LEAST_LOGIT, QUALIFIERS, STATEMEN
 from kgstar.completion.gaps import bare, open_ends, open_keys
 from kgstar.completion.reasons import Reason, Words, reasons_for
 from kgstar.completion.rehearsal import FEWEST_FACTS
-from kgstar.completion.search import Described, claim_hashes, describe_claims, judged, screened
+from kgstar.completion.search import Described, claim_hashes, describe_claims, judged, relations_of, screened
 from kgstar.completion.shortlist import Knowledge
 from kgstar.errors import KgstarError
-from kgstar.graph.columns import Mask, firsts, groups_of, sets_of
+from kgstar.graph.columns import Mask, firsts, groups_of, sets_of, take
 from kgstar.graph.encoding import Encoding
 from kgstar.graph.facts import Facts, Ids
 from kgstar.graph.names import Names
@@ -119,9 +119,8 @@ class Completer:
         return Judged(kind, found, confidences, described)
 
     def _reasons(self, part: Judged) -> list[list[Reason]]:
-        relations = part.claims.triples[:, 1] if part.kind == STATEMENTS else part.claims.first_pairs[:, 0]
         judges = self._finders[part.kind].judges if part.kind in self._finders else []
-        return reasons_for(part.described, relations, judges, self._words)
+        return reasons_for(part.described, relations_of(part.claims), judges, self._words)
 
     def _end_questions(self, scope: Scope) -> Questions:
         questions, relations = open_ends(self._knowledge), self._knowledge.relations
@@ -183,16 +182,21 @@ class Completer:
             if part.kind == STATEMENTS
             else np.hstack([part.claims.triples, part.claims.first_pairs])
         )
-        statements = self._statements_of(part.claims, given) if part.kind == QUALIFIERS else [None] * len(ids)
-        columns = zip(ids, statements, part.confidences.tolist(), self._reasons(part), strict=True)
-        return [
+        rows = [
             dict(zip(("subject", "predicate", "object", "key", "value"), self._terms(claim), strict=False))
-            | {"statement": statement, "confidence": confidence, "reasons": reasons}
-            for claim, statement, confidence, reasons in columns
+            | {"statement": None, "confidence": confidence, "reasons": reasons}
+            for claim, confidence, reasons in zip(ids, part.confidences.tolist(), self._reasons(part), strict=True)
         ]
+        if part.kind == QUALIFIERS:
+            statements, triples = self._statements_of(part.claims), groups_of(*given.triples.T)
+            objects = take(given.terms, given.triples[statements, 2]).to_pylist()  # a date as given, not as its year
+            several = np.bincount(triples)[triples[statements]] > 1
+            for row, object_, statement, shared in zip(rows, objects, statements.tolist(), several, strict=True):
+                row |= {"object": object_, "statement": statement if shared else None}
+        return rows
 
-    def _statements_of(self, found: Facts, given: Statements) -> list[int | None]:
-        """Which statement each proposed qualifier is for, where its triple has several."""
+    def _statements_of(self, found: Facts) -> Ids:
+        """The row in `Statements` that each proposed qualifier is for."""
         facts, relations = self._encoding.facts, self._knowledge.relations
         # A long context was cut, so each fact is cut the same way before comparing.
         blank = np.full((len(facts), 2), -1)
@@ -202,6 +206,4 @@ class Completer:
         later[contexts.offsets[:-1]] = False
         contexts = contexts.keep_pairs(later)
         groups = groups_of(*contexts.triples.T, sets_of(contexts.offsets, contexts.pairs))
-        rows, triples = self._encoding.rows[firsts(groups)[groups[len(facts) :]]], groups_of(*given.triples.T)
-        several = np.bincount(triples)[triples[rows]] > 1
-        return [row if shared else None for row, shared in zip(rows.tolist(), several, strict=True)]
+        return self._encoding.rows[firsts(groups)[groups[len(facts) :]]]

@@ -10,11 +10,19 @@ import torch
 from kgstar.completion.gaps import bare, open_ends, open_keys
 from kgstar.completion.learner import FOLDS, Learner, fit_folds, fit_odds, learner_in, states_of
 from kgstar.completion.rehearsal import Rehearsal
-from kgstar.completion.search import claim_hashes, describe_claims, pair_hashes, screened, shortlists
+from kgstar.completion.search import (
+    claim_hashes,
+    describe_claims,
+    exact_hashes,
+    pair_hashes,
+    relations_of,
+    screened,
+    shortlists,
+)
 from kgstar.completion.shortlist import LOG_SHARE, Numbers
 from kgstar.graph.columns import Mask, firsts, groups_of
-from kgstar.graph.facts import Ids
-from kgstar.graph.questions import Hashes, Questions, answered, hashed
+from kgstar.graph.facts import Facts, Ids
+from kgstar.graph.questions import Hashes, Questions, answered, first_value_questions, hashed
 from kgstar.progress import Report
 from kgstar.training.tensors import load_tensors, save_tensors
 
@@ -60,11 +68,10 @@ def fit_finder(kind: str, rehearsals: Sequence[Rehearsal], seed: int, report: Re
     for trial, (found, logits) in zip(trials, passed, strict=True):
         found = found.take(np.flatnonzero((logits >= least) & ~np.isin(claim_hashes(found), trial.neutral)))
         if len(found):
-            hashes, described = claim_hashes(found), describe_claims(trial.rehearsal.knowledge, found)
-            relations = found.triples[:, 1] if kind == STATEMENTS else found.first_pairs[:, 0]
-            own = hashed(hashes, np.full(len(found), len(rows)))
+            features = describe_claims(trial.rehearsal.knowledge, found).features
+            own = hashed(claim_hashes(found), np.full(len(found), len(rows)))
             folds = (hashed(*found.triples.T) % FOLDS).astype(np.int64)
-            rows.append((described.features, np.isin(hashes, trial.hidden), relations, folds, own))
+            rows.append((features, np.isin(exact_hashes(found), trial.hidden), relations_of(found), folds, own))
     if sum(row[1].sum() for row in rows) < FEWEST_HITS:
         return None
     features, hits, relations, folds, own = (np.concatenate(column) for column in zip(*rows, strict=True))
@@ -92,7 +99,7 @@ def _screen_sample(trial: _Trial, most: int, random: np.random.Generator) -> lis
         shortlist = shortlists(knowledge, questions.take(chosen))
         rows, places = np.nonzero(shortlist.candidates >= 0)
         found = answered(questions.take(chosen[rows]), shortlist.candidates[rows, places], knowledge.relations)
-        hashes, features = claim_hashes(found), shortlist.features[rows, places]
+        hashes, features = exact_hashes(found), shortlist.features[rows, places]
         hits = trial.hidden[np.searchsorted(trial.hidden, hashes) % len(trial.hidden)] == hashes
         chance = np.where(hits, 1, (0.1 + 10 * np.exp(features[:, LOG_SHARE])).clip(max=1)).astype(np.float32)
         kept = hashed(hashes, chosen[rows]) % 1024 < 1024 * chance
@@ -101,28 +108,31 @@ def _screen_sample(trial: _Trial, most: int, random: np.random.Generator) -> lis
     return knowledge.embedding.in_batches(len(questions) if len(trial.hidden) else 0, sample)
 
 
-def _trial(rehearsal: Rehearsal, questions: Questions, hashes: Hashes, relations: Ids, neutral: Hashes) -> _Trial:
-    hidden, places = np.unique(hashes, return_index=True)
-    return _Trial(rehearsal, questions, hidden, relations[places], np.setdiff1d(neutral, hidden))
+def _trial(rehearsal: Rehearsal, questions: Questions, hidden: Facts, neutral: Hashes | None = None) -> _Trial:
+    if len(hidden.pairs):  # a long context is cut as the search cuts it
+        asked = first_value_questions(hidden, rehearsal.knowledge.relations)
+        hidden = answered(asked, asked.answers, rehearsal.knowledge.relations)
+    hashes, places = np.unique(exact_hashes(hidden), return_index=True)
+    neutral = hashes[:0] if neutral is None else np.setdiff1d(neutral, claim_hashes(hidden))
+    return _Trial(rehearsal, questions, hashes, relations_of(hidden)[places], neutral)
 
 
 def _statement_trial(rehearsal: Rehearsal) -> _Trial:
-    hidden = rehearsal.facts.triples[rehearsal.hiding.triples]
-    return _trial(rehearsal, open_ends(rehearsal.knowledge), hashed(*hidden.T), hidden[:, 1], np.zeros(0, np.uint64))
+    return _trial(rehearsal, open_ends(rehearsal.knowledge), bare(rehearsal.facts.triples[rehearsal.hiding.triples]))
 
 
 def _qualifier_trial(rehearsal: Rehearsal) -> _Trial:
     facts, hiding, knowledge = rehearsal.facts, rehearsal.hiding, rehearsal.knowledge
-    hashes, questions = pair_hashes(facts), open_keys(knowledge, knowledge.facts)
-    neutral = hashes[hiding.siblings[facts.owners]]
-    return _trial(rehearsal, questions, hashes[hiding.pairs], facts.pairs[hiding.pairs, 0], neutral)
+    hidden = facts.keep_pairs(~hiding.pairs).take(facts.owners[hiding.pairs]).with_first(facts.pairs[hiding.pairs])
+    neutral = pair_hashes(facts)[hiding.siblings[facts.owners]]
+    return _trial(rehearsal, open_keys(knowledge, knowledge.facts), hidden, neutral)
 
 
 def _detail_trial(rehearsal: Rehearsal) -> _Trial:
     facts = rehearsal.hidden(siblings=False)
     triples = facts.triples[firsts(groups_of(*facts.triples.T))]
     questions = open_keys(rehearsal.knowledge, bare(triples[rehearsal.present[triples[:, ::2]].all(1)]))
-    return _trial(rehearsal, questions, pair_hashes(facts), facts.pairs[:, 0], np.zeros(0, np.uint64))
+    return _trial(rehearsal, questions, bare(facts.triples[facts.owners]).with_first(facts.pairs))
 
 
 _TRIALS: dict[str, Callable[[Rehearsal], _Trial]] = {

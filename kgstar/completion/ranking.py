@@ -17,6 +17,7 @@ from kgstar.training.ensemble import FAR, distances
 
 SIZES = (40, 20)
 MOST_QUESTIONS, MOST_PREDICATE_QUESTIONS, PREDICATES = 40_000, 800, 24
+LEAST_GAIN = 0.01  # in MRR: about what the real embedding's further parts add to a rehearsal's one
 UNREHEARSED = 0.25  # scales the embedding's own shares on a graph too small to rehearse on
 
 
@@ -114,25 +115,26 @@ def _predicate_cases(rehearsal: Rehearsal, random: np.random.Generator, rehearsa
 
 
 def _fit_if_better(cases: list[Cases], trusted: bool, seed: int) -> Learner | None:
-    """The network gets a say only if it ranks questions that it was not fitted on better than the embedding does."""
+    """The network gets a say only if, on questions that it was not fitted on, it clearly beats the embedding."""
     if sum(len(answers) for *_, answers in cases) < 10:
         return None
     candidates, features, answers = (np.concatenate(column) for column in zip(*cases, strict=True))
     listed, hits = candidates >= 0, candidates == answers[:, None]
     right = np.where(hits.any(1), hits.argmax(1), hits.shape[1])
-    spared = min(len(answers) // 5, 1500)
+    spared = min(len(answers) // 5, 3000)
     if trusted:
         learner = fit_choice(features[spared:], listed[spared:], right[spared:], True, seed)
         learnt = learner.shares(features[:spared], listed[:spared])[:, :-1]
         plain = np.where(listed, features[..., LOG_SHARE], -np.inf)[:spared]
-        if _reciprocal_ranks(learnt, hits[:spared]) > _reciprocal_ranks(plain, hits[:spared]):
+        gains = _reciprocal_ranks(learnt, hits[:spared]) - _reciprocal_ranks(plain, hits[:spared])
+        if gains.mean() - gains.std() / spared**0.5 > LEAST_GAIN:
             return learner
     return fit_choice(features, listed, right, False, seed)
 
 
-def _reciprocal_ranks(scores: Numbers, hits: Ids) -> float:
+def _reciprocal_ranks(scores: Numbers, hits: Ids) -> np.ndarray:
     rows, places = np.nonzero(hits)
-    return float((1 / (scores[rows] >= scores[rows, places, None]).sum(1)).sum())
+    return np.bincount(rows, 1 / (scores[rows] >= scores[rows, places, None]).sum(1), len(hits))
 
 
 def _predicate_shortlist(knowledge: Knowledge, ends: Facts, known: Answers, size: int) -> tuple[Ids, Numbers]:

@@ -13,7 +13,16 @@ from kgstar.completion.learner import Learner
 from kgstar.completion.shortlist import LOG_SHARE, Knowledge, Numbers, Shortlist
 from kgstar.graph.columns import Mask, firsts, groups_of, sets_of
 from kgstar.graph.facts import Facts, Ids
-from kgstar.graph.questions import Hashes, Questions, answered, claims, end_questions, first_value_questions, hashed
+from kgstar.graph.questions import (
+    Hashes,
+    Questions,
+    answered,
+    claims,
+    context_hashes,
+    end_questions,
+    first_value_questions,
+    hashed,
+)
 from kgstar.progress import Report
 from kgstar.training.devices import fast_precision
 
@@ -96,3 +105,13 @@ def claim_hashes(found: Facts) -> Hashes:
 def pair_hashes(facts: Facts) -> Hashes:
     """The same, for every qualifier of these facts."""
     return hashed(*facts.triples[facts.owners].T, *facts.pairs.T)
+
+
+def exact_hashes(found: Facts) -> Hashes:
+    """What each claim proposes, and for which statement."""
+    return claim_hashes(found) + context_hashes(found)
+
+
+def relations_of(found: Facts) -> Ids:
+    """The predicate or the key that each claim proposes a value for."""
+    return found.first_pairs[:, 0] if len(found.pairs) else found.triples[:, 1]

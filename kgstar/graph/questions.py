@@ -49,7 +49,7 @@ class Questions:
 
 def questions_of(rows: Facts) -> Questions:
     places = np.arange(len(rows.pairs)) - rows.offsets[rows.owners]
-    identity = hashed(-1 - rows.triples[:, 1], rows.triples[:, 0]) + _context_hashes(rows)
+    identity = hashed(-1 - rows.triples[:, 1], rows.triples[:, 0]) + context_hashes(rows)
     return Questions(rows.keep_pairs(places < MOST_PAIRS), identity)
 
 
@@ -69,7 +69,7 @@ def value_questions(facts: Facts, relations: int, chosen: Ids | None = None) -> 
     pairs = facts.pairs[places + (places >= np.repeat(chosen, counts))]
     pairs[offsets[:-1]] = np.stack([relations + predicates, objects], axis=1)
     roles = VALUE * relations + keys
-    context = _context_hashes(facts)[owners] - hashed(keys, values) + hashed(relations + predicates, objects)
+    context = context_hashes(facts)[owners] - hashed(keys, values) + hashed(relations + predicates, objects)
     rows = Facts(np.stack([subjects, roles, values], axis=1), offsets, pairs)
     return Questions(rows, hashed(-1 - roles, subjects) + context)
 
@@ -92,7 +92,7 @@ def hashed(*columns: NDArray[Any]) -> Hashes:
     return mixed
 
 
-def _context_hashes(facts: Facts) -> Hashes:
+def context_hashes(facts: Facts) -> Hashes:
     running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashed(*facts.pairs.T), dtype=np.uint64)])
     return np.diff(running[facts.offsets])
 

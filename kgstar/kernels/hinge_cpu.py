@@ -6,7 +6,7 @@ from torch import Tensor
 from kgstar.kernels.compiled import ONE, TWO, ZERO, Array, array_of, inlined, inner, prange, threaded
 from kgstar.kernels.hinge import differentiable
 
-TILE, QUESTIONS, DIMENSIONS = 512, 32, 4
+TILE, SLAB, QUESTIONS, DIMENSIONS = 512, 16, 128, 4
 Arrays = tuple[Array, ...]
 
 
@@ -29,9 +29,18 @@ def _forward(shape: Array, points: Array, gaps: Array, hinged: Array, squared: b
     blocks = -(-count // QUESTIONS)
     for job in prange(-(-width // TILE) * blocks):
         start, first = np.int64(job) // blocks * TILE, np.int64(job) % blocks * QUESTIONS
-        tile = np.ascontiguousarray(points[:, start : start + TILE])
-        for q in range(first, min(first + QUESTIONS, count)):
-            _tile_forward(shape[q], tile, gaps[q, start : start + TILE], hinged[q, start : start + TILE], squared)
+        tile, stop = slice(start, start + TILE), min(first + QUESTIONS, count)
+        sums = np.zeros((stop - first, 2, min(TILE, width - start)), np.float32)
+        for low in range(0, len(points), SLAB):
+            slab = np.ascontiguousarray(points[low : low + SLAB, tile])
+            for q in range(first, stop):
+                if squared:  # so that each case is compiled without the other
+                    _slab_forward(shape[q, low : low + SLAB], slab, sums[q - first, 0], sums[q - first, 1], True)
+                else:
+                    _slab_forward(shape[q, low : low + SLAB], slab, sums[q - first, 0], sums[q - first, 1], False)
+        for q in range(first, stop):
+            for j in range(sums.shape[2]):
+                gaps[q][tile][j], hinged[q][tile][j] = sums[q - first, 0, j], sums[q - first, 1, j]
 
 
 @inlined
@@ -46,9 +55,8 @@ def _terms(shape: tuple[np.float32, ...], e: np.float32, squared: bool) -> tuple
     return gap, hinged * hinged if squared else hinged
 
 
-@inner
-def _tile_forward(shape: Array, tile: Array, gaps: Array, hinged: Array, squared: bool) -> None:
-    gaps[:], hinged[:] = 0, 0
+@inlined
+def _slab_forward(shape: Array, tile: Array, gaps: Array, hinged: Array, squared: bool) -> None:
     whole = len(shape) // 4 * 4
     for i in range(0, whole, 4):  # four dimensions for each load and store of the sums
         a, b, c, d = _at(shape, i), _at(shape, i + 1), _at(shape, i + 2), _at(shape, i + 3)

@@ -123,8 +123,8 @@ class Box(_Hinged):
 
     def _from_sums(self, gaps: Tensor, hinged: Tensor) -> Tensor:
         size = 2 * self.half_width.relu().sum(1, keepdim=True)
-        outside = torch.add(-size, hinged, alpha=2)
-        return torch.addcmul(gaps / size.clamp(min=1e-6), outside, outside).square()
+        outside = hinged.sub_(size / 2)  # in place: new tables would cost half as much as the sums did
+        return gaps.div_(size.clamp(min=1e-6)).addcmul_(outside, outside, value=4).square_()
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ class Bands(_Hinged):
         return self.slope * self.scale / w, self.offset * self.scale / w, w * w, self.scale * (w - 1) * (w - 1 / w) / 2
 
     def _from_sums(self, gaps: Tensor, hinged: Tensor) -> Tensor:
-        return hinged + self.floor
+        return hinged.add_(self.floor)
 
     def thinned(self, kept: Tensor) -> Self:
         return replace(self, scale=self.scale * kept.sqrt().repeat(1, 2))

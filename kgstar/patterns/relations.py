@@ -1,6 +1,6 @@
 """Patterns between relations. A role maps an anchor to a region, so a pattern says how such maps lie to each other.
 
-Each is tried on a few of the graph's entities as anchors: does the centre that the rule's body leads to lie in the
+Each is tried on a few of the graph's entities as anchors: does the point that the rule's body leads to lie in the
 region of its head? Only roles that the same entities have are compared.
 """
 
@@ -22,8 +22,8 @@ from kgstar.training.embedding import Embedding
 from kgstar.training.layout import Batch
 
 Pattern = tuple[str, str, float, int, float]  # its name, the rule, fit, support, precision
-PROBES, NEIGHBOURS, MOST_ROLES, MOST_PATHS = 24, 8, 200, 2_000_000
-HOLDS, EXCLUDES = 0.6, 0.1
+PROBES, NEIGHBOURS, MOST_ROLES, MOST_PATHS = 24, 24, 200, 2_000_000
+HOLDS, EXCLUDES = 0.6, 0.4
 
 
 class RelationPatterns:
@@ -35,6 +35,7 @@ class RelationPatterns:
         edges = edges[np.argsort(edges[:, 1], kind="stable")]
         self._sizes = np.bincount(edges[:, 1], minlength=2 * self._relations)
         self._edges = [part[:, ::2] for part in np.split(edges, self._sizes.cumsum()[:-1])]
+        self._beside_slots = cache(self._find_slots_beside)
         self._radius, self._codes = cache(self._find_radius), cache(lambda role: np.sort(_coded(self._edges[role])))
 
     def __iter__(self) -> Iterator[Pattern]:
@@ -46,9 +47,9 @@ class RelationPatterns:
 
     def _single(self, role: int) -> Iterator[Pattern]:
         anchors, inverse, said = self._probes(role), self._inverse(role), self._atom(role, "x", "y")
-        centres = self._region(anchors, role).centre
-        for head in self._beside(self._inverse(role)):
-            fit, (support, precision) = self._fit(anchors, centres, head), self._count(self._edges[role], head)
+        answers = self._nearest(anchors, role)
+        for head in self._beside(inverse):
+            fit, (support, precision) = self._fit(anchors, answers, head), self._count(self._edges[role], head)
             if fit >= HOLDS:
                 name = "symmetry" if head == inverse else "hierarchy" if head < self._relations else "inversion"
                 yield name, f"{said} => {self._atom(head, 'x', 'y')}", fit, support, precision
@@ -64,7 +65,7 @@ class RelationPatterns:
     def _composed(self, head: int) -> Iterator[Pattern]:
         anchors = self._probes(head)
         for first in self._beside(self._inverse(head)):
-            between = self._region(anchors, first).centre
+            between = self._nearest(anchors, first)
             for second in self._beside(first):
                 ends_alike = second == head or second in self._beside_slots(head)
                 if ends_alike and (fit := self._fit(anchors, self._region(between, second).centre, head)) >= HOLDS:
@@ -91,6 +92,11 @@ class RelationPatterns:
         own = squares.diagonal()[:, None]
         return float(((own[:, 0] <= self._radius(head)) & ((squares < own).float().mean(1) <= 0.1)).float().mean())
 
+    def _nearest(self, anchors: Tensor, role: int) -> Tensor:
+        """The points deepest in the regions. A region's own centre is a poor probe, since it is no entity."""
+        region, points = self._region(anchors, role), self._points(np.unique(self._edges[role][:, 1]))
+        return points[region.squares(region.prepare(points, torch.float32)).argmin(1)]
+
     def _find_radius(self, role: int) -> float:
         """Nine in ten of the role's known answers lie within this squared distance."""
         anchors, answers = (self._points(ids) for ids in self._edges[role][:200].T)
@@ -106,7 +112,7 @@ class RelationPatterns:
     def _probes(self, role: int) -> Tensor:
         return self._points(np.array(list(dict.fromkeys(self._edges[role][: 20 * PROBES, 0].tolist()))[:PROBES]))
 
-    def _beside_slots(self, slot: int) -> list[int]:
+    def _find_slots_beside(self, slot: int) -> list[int]:
         """The other ends of triples that this slot's entities most often fill."""
         census = self._census
         rows = np.flatnonzero((census.had == slot) & (census.wanted < 2 * self._relations) & (census.affinity > 0.05))
@@ -140,4 +146,4 @@ class RelationPatterns:
 
 
 def _coded(ends: Ids) -> Ids:
-    return ends[:, 0] << 32 | ends[:, 1]
+    return np.asarray(ends[:, 0] << 32 | ends[:, 1])

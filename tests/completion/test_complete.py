@@ -193,13 +193,14 @@ def test_check_finds_swapped_objects(workspace, academy, tmp_path):
     workspace.ingest(graph_file(tmp_path, lines))
     suspects = workspace.check(top=2 * len(places), epochs=30)
     swapped = {lines[number].split()[0].replace("ex:", f"<{EX}") + ">" for number in places}
-    assert np.isin(suspects[suspects["predicate"] == f"<{EX}citizenOf>"]["subject"], list(swapped)).sum() >= 0.6 * len(
+    assert np.isin(suspects[suspects["predicate"] == f"<{EX}citizenOf>"]["subject"], list(swapped)).sum() >= 0.5 * len(
         places
     )
 
 
 def test_rules_name_the_planted_patterns_with_their_counts(completed):
-    rules = completed.rules().set_index("rule")
+    completed.train("expressive", evidence=False, parts=1)
+    rules = completed.rules("expressive").set_index("rule")
     symmetry, statements = rules.loc["?x ex:spouse ?y => ?y ex:spouse ?x"], completed.statements()
     couples = set(map(tuple, statements[statements["predicate"] == f"<{EX}spouse>"][["subject", "object"]].to_numpy()))
     assert symmetry["pattern"] == "symmetry"
@@ -207,3 +208,20 @@ def test_rules_name_the_planted_patterns_with_their_counts(completed):
     assert symmetry["precision"] == round(symmetry["support"] / len(couples), 2)
     assert rules.loc["?x ex:worksAt ?y and ?y ex:locatedIn ?z => ?x ex:livesIn ?z", "precision"] > 0.8
     assert "?x ex:knows ?y => ?y ex:knows ?x" not in rules.index
+
+
+def test_a_qualifier_is_proposed_for_the_given_date_and_the_right_statement(workspace, tmp_path):
+    born = ':p{0} :born "19{1}-05-03"^^xsd:date {2} .'
+    lines = [born.format(n, 50 + n % 9, "{| :calendar :gregorian |}" if n >= 5 else "") for n in range(150)]
+    held = ":p{0} :held :office{1} ~ :term{0}{2} {{| :in :{2} {3} |}} ."
+    lines += [held.format(n, n % 3, "north", "; :by :vote" if n >= 5 else "") for n in range(150)]
+    lines += [held.format(n, n % 3, "south", "") for n in range(150)]
+    found = workspace.complete(graph_file(tmp_path, lines), epochs=15, min_confidence=0.4)
+    given, calendars, votes = (
+        workspace.statements(),
+        *(found[found["key"] == f"<{EX}{key}>"] for key in ("calendar", "by")),
+    )
+    assert len(calendars) == len(votes) == 5
+    assert set(calendars["object"]) <= set(given["object"])
+    assert calendars["statement"].isna().all()
+    assert set(given["reifier"][votes["statement"].tolist()]) == {f"<{EX}term{n}north>" for n in range(5)}

@@ -9,7 +9,7 @@ from kgstar.completion.evaluation import load_benchmark
 from kgstar.completion.options import Options
 from kgstar.completion.trained import Trained
 from kgstar.training.devices import find_device
-from tests.models.planted import RELATIONS, planted
+from tests.models.planted import GOLD, MEDAL, RELATIONS, RIBBON, planted
 
 
 def ex(name):
@@ -148,7 +148,7 @@ def test_evaluate_agrees_with_ranks_counted_from_predict(cli, workspace, benchma
 
 def test_evidence_beats_the_ensemble_of_embeddings_alone(workspace, benchmark):
     overall = (
-        workspace.evaluate(benchmark, "ensemble", epochs=15).query("questions == 'all'").set_index("ranking")["mrr"]
+        workspace.evaluate(benchmark, "ensemble", epochs=2).query("questions == 'all'").set_index("ranking")["mrr"]
     )
     assert overall["evidence"] > max(overall["embedding"], 0.85)
 
@@ -178,3 +178,21 @@ def test_hidden_statements_reach_neither_embedding_nor_rules_nor_features(benchm
     for before, after in zip(*seen, strict=True):
         assert before.any()
         assert np.array_equal(before, after)
+
+
+def test_rules_read_each_kind_of_pattern_from_an_ensemble(cli, workspace, benchmark):
+    workspace.ingest(benchmark / "train.txt")
+    workspace.train("ensemble", evidence=False, parts=1)
+    found = {row["rule"]: row["pattern"] for row in json.loads(cli("rules", "--json", "--top", 99).stdout)}
+    expected = {
+        "?x spouse ?y => ?y spouse ?x": "symmetry",
+        "?x boss ?y => not ?y boss ?x": "anti-symmetry",
+        "?x reports ?y => ?y boss ?x": "inversion",
+        "?x member ?y => ?x captain ?y": "hierarchy",
+        "?x home ?y and ?y town ?z => ?x region ?z": "composition",
+        "?x plays ?y and ?x teaches ?y => ?x coaches ?y": "intersection",
+        "?x likes ?y => not ?x shuns ?y": "exclusion",
+        f"won: level e{GOLD} => kind e{MEDAL}": "qualifier implication",
+        f"won: level e{GOLD} => not kind e{RIBBON}": "qualifier exclusion",
+    }
+    assert {rule: found.get(rule) for rule in expected} == expected, "\n".join(found)

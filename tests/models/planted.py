@@ -52,7 +52,7 @@ def planted():
         (withheld.setdefault(pattern, []) if chance.random() < 0.2 else given).append((triple, pairs))
 
     given += [((house, TOWN, town), ()) for house, town in zip(HOUSES, TOWNS, strict=True)]
-    chain = chance.sample(range(PEOPLE), PEOPLE)
+    ranks = chance.sample(range(PEOPLE), PEOPLE)  # four levels of 30, each with a boss on the level above
     for person in range(PEOPLE):
         house, club, (both, one, other) = chance.randrange(12), chance.choice(CLUBS), chance.sample(SPORTS, 3)
         premises = [
@@ -71,8 +71,9 @@ def planted():
         if person % 2:
             given.append(((person - 1, SPOUSE, person), ()))
             conclude("symmetry", (person, SPOUSE, person - 1))
-        given.append(((chain[person - 1], BOSS, chain[person]), ()))
-        conclude("inversion", (chain[person], REPORTS, chain[person - 1]))
+        if person >= 30:
+            given.append(((ranks[person - 30], BOSS, ranks[person]), ()))
+            conclude("inversion", (ranks[person], REPORTS, ranks[person - 30]))
         # Gold and silver are medals, each with prizes of its own; ribbons go with the rest.
         for level, prizes in ((GOLD, PRIZES[:4]), (SILVER, PRIZES[4:8])):
             if chance.random() < 0.7:

@@ -48,8 +48,14 @@ def test_withheld_conclusions_come_first(embedding, pattern):
 
 
 def test_anti_symmetry(embedding):
-    """Everyone has a boss and is one. Even with the true answer set aside, the reverse does not come first."""
-    assert np.mean(object_ranks(embedding, as_facts(given(graph.BOSS)[:, ::-1])) == 1) <= 0.1
+    """Among those who both have a boss and are one, the reverse of a fact lies well outside the region."""
+    true = given(graph.BOSS)
+    middle = true[np.isin(true[:, 2], true[:, 0])]
+    forward, backward = (
+        Ensemble([embedding]).paired(object_questions(as_facts(rows))) for rows in (middle, middle[:, ::-1])
+    )
+    assert len(middle) == 60
+    assert (backward > 1.25 * forward).float().mean() >= 0.9
 
 
 def test_exclusion(embedding):
@@ -91,10 +97,12 @@ def test_qualifier_implication(embedding):
 
 
 def test_qualifier_exclusion():
-    """A gold prize fits a gold medal, and not a gold ribbon, which nobody won."""
-    embedding = fitted("shrinke")
+    """No prize is a gold ribbon, so the gold prizes stand out less for that question than for a gold medal."""
+    embedding = Ensemble([fitted("shrinke")])
     medal, ribbon = (
-        Ensemble([embedding]).paired(object_questions(winning([(LEVEL, GOLD), (KIND, kind)])))
+        (-embedding.squares(object_questions(winning([(LEVEL, GOLD), (KIND, kind)]))).sqrt())
+        .softmax(1)[:, PRIZES[:4]]
+        .sum(1)
         for kind in (MEDAL, RIBBON)
     )
-    assert (medal < ribbon).float().mean() >= 0.9
+    assert (medal > ribbon).float().mean() >= 0.9
