@@ -30,7 +30,7 @@ class Learning(WorkspaceBase):
     def train(self, model: str = "shrinke", *, device: str | None = None, **options: Any) -> None:
         """Make all that `predict` needs, unless the workspace has it. Accepted proposals are learnt from.
 
-        The options are `recipe`, `evidence`, `seed`, `epochs` and `dimension`, as for `kgstar train`.
+        The options are `recipe`, `evidence`, `seed`, `parts`, `epochs` and `dimension`, as for `kgstar train`.
         """
         chosen = Options(model, **options)
         self._join_accepted()

@@ -50,6 +50,10 @@ class Calibration:
         ceiling = min(MOST_CONFIDENT, (hits.sum() + 1) / (hits.sum() + 3))  # few hits cannot prove near certainty
         return cls(parameters.detach(), float(np.log1p(-counted)) if missing_share else 0.0, float(ceiling))
 
+    def precision(self, hit_rate: float) -> float:
+        """What a rehearsal's hit rate implies for the real run."""
+        return min(1.0, float(hit_rate / max(1 - hit_rate, 1e-9) / np.expm1(-self.log_unhidden)))
+
     def __call__(self, logits: Numbers) -> np.ndarray:
         odds = _rising(self.parameters, torch.from_numpy(logits).double()) + self.log_unhidden
         return (self.ceiling * odds.sigmoid()).numpy()

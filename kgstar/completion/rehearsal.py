@@ -7,7 +7,8 @@ import numpy as np
 
 from kgstar.completion.shortlist import Knowledge
 from kgstar.graph.columns import Mask, firsts, groups_of, sets_of
-from kgstar.graph.facts import Facts
+from kgstar.graph.facts import Facts, Ids
+from kgstar.graph.questions import hashed
 
 HIDDEN_SHARE = 0.1
 FEWEST_FACTS = 200  # below this too little can be hidden to learn anything
@@ -31,15 +32,21 @@ class Hiding:
         return left.take(firsts(groups_of(*left.triples.T, sets_of(left.offsets, left.pairs))))
 
 
+def dealt(groups: Ids, lots: int, seed: int) -> Ids:
+    """Each row's lot, the same within a group. By hash: a stored rehearsal must hide the same under any NumPy."""
+    count = int(groups.max(initial=0)) + 1
+    return (np.argsort(hashed(np.full(count, seed), np.arange(count))) % lots)[groups]
+
+
 def hidings(facts: Facts, seed: int) -> list[Hiding]:
     """A small graph is rehearsed on several times, with another tenth hidden each time."""
     if len(facts) < FEWEST_FACTS:
         return []
-    random, triples = np.random.default_rng(seed), groups_of(*facts.triples.T)
+    triples = groups_of(*facts.triples.T)
     pairs = groups_of(triples[facts.owners], *facts.pairs.T)
+    units: list[Ids] = [triples, pairs, np.arange(len(facts))]
     triple_lots, pair_lots, fact_lots = (
-        random.permutation(int(groups.max(initial=0)) + 1)[groups] % round(1 / HIDDEN_SHARE)
-        for groups in (triples, pairs, np.arange(len(facts)))
+        dealt(groups, round(1 / HIDDEN_SHARE), 3 * seed + n) for n, groups in enumerate(units)
     )
     found = []
     for lot in range(min(MOST_REHEARSALS, int(np.ceil(ENOUGH_HIDDEN / (HIDDEN_SHARE * len(facts)))))):

@@ -24,7 +24,7 @@ def rehearsal_report(
         if kind not in finders:
             continue
         finder, calibration = finders[kind], calibrations[kind]
-        confidences, unhidden_per_hidden = calibration(finder.logits), 1 / np.expm1(-calibration.log_unhidden)
+        confidences = calibration(finder.logits)
         for threshold in THRESHOLDS:
             chosen = confidences >= threshold
             proposed, hits = (
@@ -32,7 +32,7 @@ def rehearsal_report(
             )
             each = [(relations[r], proposed[r], hits[r], finder.hidden[r]) for r in np.flatnonzero(proposed).tolist()]
             for relation, made, right, hidden in [(None, proposed.sum(), hits.sum(), finder.hidden.sum()), *each]:
-                precision = min(1, right / max(made - right, 1) * unhidden_per_hidden)
+                precision = calibration.precision(right / max(made, 1))
                 shares = (round(float(share), 3) for share in (right / max(made, 1), precision, right / max(hidden, 1)))
                 rows.append((kind, relation, threshold, int(made), int(right), *shares))
     return rows

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgstar.completion.learner import fit_folds
-from kgstar.completion.rehearsal import FEWEST_FACTS, Hiding, Rehearsal
+from kgstar.completion.rehearsal import FEWEST_FACTS, Hiding, Rehearsal, dealt
 from kgstar.completion.search import describe
 from kgstar.completion.trained import Trained
 from kgstar.errors import KgstarError
@@ -13,7 +13,7 @@ from kgstar.graph.facts import Facts, Ids, offsets_of
 from kgstar.graph.questions import end_questions, hashed
 from kgstar.progress import task
 
-PARTS = 5
+FIFTHS = 5
 
 
 def suspicion(trained: Trained, error_share: float) -> NDArray[np.float64]:
@@ -26,11 +26,11 @@ def suspicion(trained: Trained, error_share: float) -> NDArray[np.float64]:
     if len(facts) < FEWEST_FACTS:
         raise KgstarError(f"With {len(facts)} statements to learn from, kgstar cannot tell which are implausible.")
     triples = groups_of(*facts.triples.T)
-    lots, parts = random.permutation(triples.max() + 1)[triples] % PARTS, []
-    for lot in range(PARTS):
+    lots, parts = dealt(triples, FIFTHS, trained.options.seed), []
+    for lot in range(FIFTHS):
         hiding = Hiding(lots == lot, np.zeros(len(facts), np.bool_), np.zeros(len(facts.pairs), np.bool_))
-        rehearsal = trained.rehearsal(hiding, f"part {lot + 1} of {PARTS}", keep=False)
-        with task(f"Scoring part {lot + 1} of {PARTS}"):
+        rehearsal = trained.rehearsal(hiding, f"fifth {lot + 1}", keep=False)
+        with task(f"Scoring fifth {lot + 1}"):
             parts += _cases(rehearsal, random)
     chances = np.full(len(facts), np.nan)
     if parts:

@@ -21,7 +21,7 @@ _UNQUOTED_LITERAL = re.compile(r'\t"(?:[^"\\\t\n]|\\.)*"(?:@|\^\^)')
 
 def read_delimited(source: Source) -> Statements:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_TERM_BYTES))
-    rows = _rows(source)
+    rows = delimited_rows(source)
     first = list(islice(rows, _FIRST_ROWS))
     at = _header_among(first, source)
     if at is None:
@@ -44,7 +44,7 @@ def _header_among(rows: list[Row], source: Source) -> int | None:
     return full[0] if source.options.header and full else None
 
 
-def _rows(source: Source) -> Iterator[Row]:
+def delimited_rows(source: Source) -> Iterator[Row]:
     sample = source.head[: 1 << 16].decode(errors="replace")
     separator = max(_SEPARATORS[source.format], key=lambda candidate: _full_rows(sample, candidate))
     verbatim = separator == "\t" and _UNQUOTED_LITERAL.search(sample)

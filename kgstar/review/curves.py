@@ -19,10 +19,9 @@ FEWEST = 10  # claims behind a point of a rehearsal
 def rehearsal_curves(finder: "Finder", calibration: "Calibration") -> dict[str, list[dict[str, Any]]]:
     """A hit is only a claim that the rehearsal hid, so a hit rate becomes a precision as in its report."""
     confidences, hits = calibration(finder.logits), finder.hits
-    unhidden_per_hidden = 1 / np.expm1(-calibration.log_unhidden)
 
     def precision(rate: float) -> float:
-        return round(min(1.0, float(rate / max(1 - rate, 1e-9) * unhidden_per_hidden)), 4)
+        return round(calibration.precision(rate), 4)
 
     bins = [point for point in _binned(confidences, hits.astype(np.float64)) if point["count"] >= FEWEST]
     return {

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kgstar.errors import KgstarError
-from kgstar.readers.delimited import _rows
+from kgstar.readers.delimited import delimited_rows
 from kgstar.readers.source import Options, opened
 from kgstar.review.ledger import ACCEPTED, PENDING, REJECTED, Claim
 from kgstar.writers.spreadsheets import as_text, csv_text
@@ -42,7 +42,7 @@ def _cell(value: object) -> object:
 def rows_in(path: Path) -> Iterator[tuple[str, Sequence[str]]]:
     with opened(None if str(path) == "-" else path, Options()) as source:
         source.format = "csv"
-        for line, cells in _rows(source):
+        for line, cells in delimited_rows(source):
             yield f"{source.name}, line {line}", cells
 
 
