@@ -27,6 +27,7 @@ from kgstar.kernels.softmax import softmax_gradient
 from kgstar.models import find_model
 from kgstar.training.devices import fast_precision, find_device
 from kgstar.training.ensemble import Ensemble
+from kgstar.training.job import Job
 from kgstar.training.layout import Batch
 from kgstar.training.ranks import filtered_ranks
 from kgstar.training.settings import Shape
@@ -51,6 +52,8 @@ class Bench:
         while time.perf_counter() - start < seconds:
             work()
             runs += 1
+            if runs.bit_count() == 1:  # or a GPU would be queued work for much longer than this
+                self._wait()
         self._wait()
         return runs * units / (time.perf_counter() - start)
 
@@ -62,7 +65,10 @@ class Bench:
         """Questions a second, in training and in filtered ranking."""
         model = find_model(name, recipe)
         settings = model.settings(Shape(len(self.facts), len(self.facts.pairs), *self.sizes))
-        trainer = Trainer(model, self.facts, *self.sizes, replace(settings, dimension=self.dimension), self.device)
+        trainer = Trainer(
+            Job(name, recipe, self.facts, *self.sizes, replace(settings, dimension=self.dimension, epochs=1000)),
+            self.device,
+        )
         steps = trainer.run()
         for _ in range(3 if recipe == "paper" else 100):
             next(steps)

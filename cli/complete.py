@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kgstar import Workspace
+from kgstar import Workspace, workers
 from kgstar.api.completing import MIN_CONFIDENCE, MISSING_SHARE, TERMS
 from kgstar.writers import FORMATS
 
 from .common import print_table, workspace_option
-from .model_options import given, training_options
+from .model_options import given, running_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 @click.option("--predicate", metavar="TERM", multiple=True, help="Search only under this predicate. May be repeated.")
 @click.option("--top", type=int, metavar="N", help="Keep only the best N proposals.")
 @click.option("--show", type=click.IntRange(0), metavar="N", default=20, show_default=True, help="Proposals to print.")
-@training_options
+@running_options
 def complete(workspace: Workspace, files: tuple[str, ...], show: int, **options: Any) -> None:
     """Propose the statements and qualifiers that the graph lacks.
 
@@ -46,7 +46,8 @@ def complete(workspace: Workspace, files: tuple[str, ...], show: int, **options:
       kgstar complete --model ensemble --min-confidence 0.8 -o shortlist.csv
       kgstar complete --subject ex:ada --predicate ex:studiedAt
     """
-    proposals = workspace.complete(*files, **given(options))
+    with workers():
+        proposals = workspace.complete(*files, **given(options))
     _print_rehearsal(workspace.rehearsal())
     if show and len(proposals) and options["output"] != "-":
         best = proposals.head(show)[["confidence", *(f"{term}_label" for term in TERMS)]].fillna("").to_numpy()

@@ -45,6 +45,8 @@ class Verbs(click.Group):
             raise  # click ends quietly when the reader of a pipe has gone
         except (KgstarError, OSError) as error:
             raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException("Memory ran out. The workspace is as it was after the last step.") from error
 
 
 class Stderr(logging.Handler):

@@ -1,5 +1,6 @@
 """The options of the verbs that train or use a model."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -28,6 +29,21 @@ def training_options(verb: Verb) -> Verb:
     ):
         verb = option(verb)
     return model_options(verb)
+
+
+class Duration(click.ParamType[float]):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        if not (found := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(s|m|h|min|sec)?", str(value).strip().lower())):
+            self.fail(f"{value!r} is no duration such as 90s, 20m or 1.5h.", param, ctx)
+        return float(found[1]) * {"s": 1, "m": 60, "h": 3600}[(found[2] or "s")[0]]
+
+
+def running_options(verb: Verb) -> Verb:
+    verb = click.option("--fresh", is_flag=True, help="Train anew, and do not continue an earlier graph's model.")(verb)
+    budget = "Do the best that fits in this time, such as 90s, 20m or 2h."
+    return training_options(click.option("--time-budget", type=Duration(), metavar="TIME", help=budget)(verb))
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

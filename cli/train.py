@@ -4,15 +4,15 @@ from typing import Any
 
 import click
 
-from kgstar import Workspace
+from kgstar import Workspace, workers
 
 from .common import workspace_option
-from .model_options import given, training_options
+from .model_options import given, running_options
 
 
 @click.command()
 @workspace_option
-@training_options
+@running_options
 def train(workspace: Workspace, **options: Any) -> None:
     """Train a model, and make all that `predict` needs.
 
@@ -21,5 +21,6 @@ def train(workspace: Workspace, **options: Any) -> None:
       kgstar train
       kgstar train --model expressive --no-evidence --device cpu
     """
-    workspace.train(**given(options))
+    with workers():
+        workspace.train(**given(options))
     click.echo("The model is ready. Next: kgstar predict, or kgstar complete.", err=True)

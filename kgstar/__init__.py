@@ -2,5 +2,6 @@
 
 from kgstar.api.workspace import Workspace
 from kgstar.errors import KgstarError
+from kgstar.torchrun import workers
 
-__all__ = ["KgstarError", "Workspace"]
+__all__ = ["KgstarError", "Workspace", "workers"]

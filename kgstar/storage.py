@@ -1,27 +1,31 @@
 """A workspace on disk: immutable stage folders, and one manifest whose replacement commits a write."""
 
-import os
+import logging
 import shutil
 import uuid
+import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from kgstar.errors import KgstarError
+from kgstar.drafts import flush, replacing
+from kgstar.errors import DamageError, KgstarError
 
 FORMAT = 1
 Loaded = TypeVar("Loaded")
+_Name = Annotated[str, msgspec.Meta(pattern=r"\A\w[\w.-]*\Z")]  # so that it cannot point outside the workspace
 
 
 class Stage(msgspec.Struct, frozen=True):
     """What one step made. It is current while `made_from` is the fingerprint of its present inputs."""
 
-    folder: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{32}\Z")]  # so it cannot point outside the workspace
+    folder: _Name
     made_from: str
     notes: dict[str, Any]
+    files: dict[_Name, int]  # the CRC-32 of each
 
 
 class _Versioned(msgspec.Struct):
@@ -41,7 +45,7 @@ class Transaction:
 
     def add(self, name: str, made_from: str, notes: dict[str, Any] | None = None) -> Path:
         """Add or replace a stage, and return the empty folder to fill."""
-        stage = self.stages[name] = Stage(uuid.uuid4().hex, made_from, notes or {})
+        stage = self.stages[name] = Stage(uuid.uuid4().hex, made_from, notes or {}, {})
         folder = self._folders / stage.folder
         folder.mkdir(parents=True)
         return folder
@@ -61,42 +65,68 @@ class Storage:
             if (found := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
                 raise KgstarError(f"{self._manifest} has format {found}; this kgstar reads up to {FORMAT}. Upgrade it.")
             return msgspec.json.decode(text, type=_Manifest).stages
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise KgstarError(f"{self._manifest} is damaged: {error}") from error
 
     def folder(self, stage: Stage) -> Path:
         return self._folders / stage.folder
 
+    def damaged_file(self, stage: Stage) -> Path | None:
+        """One that is missing, or not as it was written."""
+        paths = {self.folder(stage) / name: checksum for name, checksum in stage.files.items()}
+        return next((path for path in paths if not path.is_file() or _checksum(path) != paths[path]), None)
+
     def load(self, stage: Stage, loader: Callable[[Path], Loaded]) -> Loaded:
         try:
-            return loader(self.folder(stage))
+            if not (damaged := self.damaged_file(stage)):
+                return loader(self.folder(stage))
+            fault = f"{damaged} is damaged or missing."
         except (OSError, ValueError, KeyError) as error:
-            if stage not in self.stages().values():
-                raise KgstarError(f"Another command has just changed {self.root}. Run this one again.") from error
-            raise KgstarError(f"{self.folder(stage)} is damaged: {error}") from error
+            fault = f"{self.folder(stage)} is damaged: {error}."
+        if stage not in self.stages().values():
+            raise KgstarError(f"Another command has just changed {self.root}. Run this one again.")
+        raise DamageError(f"{fault} Running the command that made it (ingest, train or complete) mends it.")
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
         """Wait for other writers, then commit the block's changes unless it raises."""
-        from filelock import FileLock
-
-        self.root.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.root / "kgstar.lock"):
+        with self._locked("kgstar.lock", "writing"):
             before = self.stages()
             changes = Transaction(self._folders, before)
             try:
                 yield changes
                 if changes.stages != before:
                     self._commit(changes.stages, before)
+            except OSError as error:
+                raise KgstarError(f"Cannot write to {self.root}: {error}") from error
             finally:
                 self._sweep()
+
+    def training(self) -> AbstractContextManager[None]:
+        """One command trains at a time. Others can read and write meanwhile."""
+        return self._locked("kgstar-training.lock", "training")
+
+    @contextmanager
+    def _locked(self, name: str, activity: str) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        self.root.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.root / name)
+        try:
+            held = lock.acquire(timeout=1)
+        except Timeout:
+            logging.getLogger("kgstar").info("Waiting for another command that is %s in %s.", activity, self.root)
+            held = lock.acquire()
+        with held:
+            yield
 
     def _commit(self, stages: dict[str, Stage], before: dict[str, Stage]) -> None:
         for stage in stages.values():
             if stage not in before.values():
-                for path in self.folder(stage).rglob("*"):
-                    if path.is_file():
-                        _flush(path)
+                paths = sorted(self.folder(stage).iterdir())
+                stage.files.update({path.name: _checksum(path) for path in paths})
+                for path in (*paths, self.folder(stage), self._folders):
+                    flush(path)
         with replacing(self._manifest) as draft:
             draft.write_bytes(msgspec.json.format(msgspec.json.encode(_Manifest(FORMAT, stages))))
 
@@ -108,26 +138,9 @@ class Storage:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-@contextmanager
-def replacing(target: Path) -> Iterator[Path]:
-    """Yield a path to write, which takes the place of `target` only if the block succeeds."""
-    if target.exists() and not target.is_file():  # a pipe or a device must be written to, never replaced
-        yield target
-        return
-    target = target.resolve()
-    if not target.parent.is_dir():
-        raise KgstarError(f"Cannot write {target}: its folder does not exist.")
-    draft = target.with_name(f".{uuid.uuid4().hex[:8]}.{target.name}")
-    try:
-        yield draft
-        _flush(draft)
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _flush(path: Path) -> None:
-    with path.open("rb+") as file:
-        os.fsync(file.fileno())
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum

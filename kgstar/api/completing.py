@@ -4,12 +4,14 @@ import logging
 import os
 from collections.abc import Iterable
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kgstar.api.base import PROPOSALS
 from kgstar.api.learning import Learning, Qualifiers
 from kgstar.api.reading import Input, Reading
 from kgstar.api.writing import Writing, basis_of, check_confidence
+from kgstar.budget import Budget
 from kgstar.errors import KgstarError
 from kgstar.storage import Stage
 from kgstar.writers import check_output
@@ -40,6 +42,8 @@ class Completing(Reading, Learning, Writing):
         predicate: str | Iterable[str] = (),
         top: int | None = None,
         device: str | None = None,
+        time_budget: float | None = None,
+        fresh: bool = False,
         **options: Any,
     ) -> "pd.DataFrame":
         """Ingest and train as needed, find what is missing, and return `proposals()`.
@@ -52,21 +56,19 @@ class Completing(Reading, Learning, Writing):
             raise KgstarError("The number of proposals must be at least 1.")
         if output is not None:
             check_output(output, format)
-        chosen = self._stored_options(model, **options)
+        chosen, budget = self._stored_options(model, **options), Budget(time_budget)
         if sources:
             self.ingest(*sources)
-        self._join_accepted()
-        trained = self._trained(chosen, device)
-        subjects, predicates = self._ids(trained, subject, False), self._ids(trained, predicate, True)
-        search = {"min_confidence": min_confidence, "top": top, "subjects": subjects, "predicates": predicates}
-        notes = chosen.notes() | {
-            "missing_share": missing_share,
-            "search": search,
-            "decisions": self._ledger.revision(),
-        }
-        stage = self._current(PROPOSALS)
-        if stage is None or notes != {name: stage.notes.get(name) for name in notes}:
-            self._propose(trained, notes)
+        with self._training(chosen, device, budget, fresh, searching=True) as trained:
+            subjects, predicates = self._ids(trained, subject, False), self._ids(trained, predicate, True)
+            search = {"min_confidence": min_confidence, "top": top, "subjects": subjects, "predicates": predicates}
+            notes = chosen.notes() | {"missing_share": missing_share, "search": search}
+            notes["decisions"] = self._ledger.revision()
+            made = trained.shelf.stage(chosen.stage)
+            stage = trained.shelf.usable(PROPOSALS, notes | {"model": made and made.folder})
+            if not trained.shelf.loaded(stage, Path):
+                self._propose(trained, notes)
+        del trained  # before the proposals are loaded beside it
         for caution in self._proposed().notes["cautions"]:
             log.warning(caution)
         if output is not None:
@@ -132,7 +134,7 @@ class Completing(Reading, Learning, Writing):
     ) -> "pd.DataFrame":
         """The given statements whose object is likeliest to be wrong, if a share `error_share` of all are."""
         _check_share("error", error_share)
-        trained = self._trained(self._stored_options(model, **options), device)
+        trained = self._model(self._stored_options(model, **options), device)
 
         import numpy as np
         import pandas as pd
@@ -161,7 +163,10 @@ class Completing(Reading, Learning, Writing):
             or self._loaded_completer[0] is not trained
             or self._loaded_completer[1] != missing_share
         ):
-            completer = Completer(trained.knowledge, trained.finders, trained.encoding, self._names(), missing_share)
+            completer = Completer(
+                trained.knowledge, trained.finders, trained.encoding, self._names(), missing_share, Budget()
+            )
+            trained.forget_rehearsals()
             self._loaded_completer = trained, missing_share, completer
         return self._loaded_completer[2]
 
@@ -173,10 +178,14 @@ class Completing(Reading, Learning, Writing):
         from kgstar.review.curves import rehearsal_curves
         from kgstar.review.learning import still_proposed, with_vetoes
 
-        statements, decisions = self._storage.load(self._graph_stage(), load_statements), self._ledger.decisions()
+        knowledge, finders, graph = trained.knowledge, trained.finders, self._graph_stage()
+        trained.forget_rehearsals()
+        if graph.made_from != trained.shelf.graph:
+            raise KgstarError("Another command changed the graph during training. Run this one again to catch up.")
+        statements, decisions = self._storage.load(graph, load_statements), self._ledger.decisions()
         basis, least = basis_of(notes), notes["search"]["min_confidence"]
         encoding = with_vetoes(trained.encoding, decisions)
-        completer = Completer(trained.knowledge, trained.finders, encoding, self._names(), notes["missing_share"])
+        completer = Completer(knowledge, finders, encoding, self._names(), notes["missing_share"], trained.shelf.budget)
         scope = Scope(**notes["search"] | {"min_confidence": basis.correction(decisions).least_before(least)})
         found = still_proposed(completer.proposals(scope, statements), basis, decisions, statements, least)
         proposals, reasons = tables_of(found, trained.options.model)
@@ -188,10 +197,13 @@ class Completing(Reading, Learning, Writing):
             kind: rehearsal_curves(trained.finders[kind], completer.calibrations[kind])
             for kind in dict.fromkeys(row[0] for row in rows)
         }
-        with self._storage.transaction() as changes:
-            folder = changes.add(PROPOSALS, trained.graph, notes)
+
+        def save(folder: Path) -> None:
             save_proposals(proposals, folder)
             save_reasons(reasons, folder)
+
+        model = self._storage.stages()[trained.options.stage]
+        trained.shelf.put(PROPOSALS, notes | {"model": model.folder, "continued": model.notes["continued"]}, save)
 
     def _ids(self, trained: "Trained", typed: str | Iterable[str], relation: bool) -> list[int]:
         terms = [self._names().resolve(text, relation) for text in ([typed] if isinstance(typed, str) else typed)]

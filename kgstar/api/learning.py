@@ -3,13 +3,15 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from kgstar.api.base import REVIEWED, WorkspaceBase
-from kgstar.completion.options import REVISION, Options
+from kgstar.budget import Budget
+from kgstar.completion.options import MODEL, REVISION, Options
 from kgstar.errors import KgstarError
 
 if TYPE_CHECKING:
@@ -24,18 +26,26 @@ log = logging.getLogger("kgstar")
 
 
 class Learning(WorkspaceBase):
-    _loaded: "Trained | None" = None
+    _loaded: "tuple[tuple[str, str | None], Trained] | None" = None
     _loaded_names: "tuple[str, Names] | None" = None
 
-    def train(self, model: str = "shrinke", *, device: str | None = None, **options: Any) -> None:
+    def train(
+        self,
+        model: str = "shrinke",
+        *,
+        device: str | None = None,
+        time_budget: float | None = None,
+        fresh: bool = False,
+        **options: Any,
+    ) -> None:
         """Make all that `predict` needs, unless the workspace has it. Accepted proposals are learnt from.
 
-        The options are `recipe`, `evidence`, `seed`, `parts`, `epochs` and `dimension`, as for `kgstar train`.
+        The options are `recipe`, `evidence`, `seed`, `parts`, `epochs` and `dimension`, as for `kgstar train`. The
+        `time_budget` is in seconds. After a small change to the graph the model is continued, unless `fresh`.
         """
-        chosen = Options(model, **options)
-        self._join_accepted()
-        trained = self._trained(chosen, device)
-        if trained.ranker.of_entities is None:
+        with self._training(Options(model, **options), device, Budget(time_budget), fresh) as trained:
+            learner = trained.ranker.of_entities
+        if learner is None:
             count = len(trained.encoding.facts)
             log.warning(f"With {count} statements there is too little to rehearse on, so confidences are kept low.")
 
@@ -119,7 +129,7 @@ class Learning(WorkspaceBase):
         from kgstar.review.regions import projected_regions
 
         question = self._question(subject, predicate, None, qualifiers)
-        regions = projected_regions(trained.embedding, trained.encoding, self._names(), question)
+        regions = projected_regions(trained.knowledge.embedding, trained.encoding, self._names(), question)
         return regions | {"model": trained.options.model}
 
     def _join_accepted(self) -> None:
@@ -131,25 +141,35 @@ class Learning(WorkspaceBase):
             with self._storage.transaction() as changes:
                 join_accepted(self._storage, changes, REVIEWED, self._given_stage(), decisions)
 
-    def _trained(self, options: Options, device: str | None) -> "Trained":
-        graph = self._graph_stage()
+    @contextmanager
+    def _training(
+        self, options: Options, device: str | None, budget: Budget, fresh: bool, searching: bool = False
+    ) -> Iterator["Trained"]:
+        """A model that makes whatever it lacks."""
+        self._given_stage()
+        with self._storage.training():
+            self._join_accepted()
+            self._loaded = None
+            yield self._model(options, device, searching, budget=budget, training=True, fresh=fresh)
+        if budget.hurried:
+            log.warning("The time budget cut some steps short. A run with more time does them again in full.")
 
+    def _model(self, options: Options, device: str | None, searching: bool = False, **shelving: Any) -> "Trained":
+        from kgstar.completion.shelf import Shelf
         from kgstar.completion.trained import Trained
         from kgstar.graph.files import load_encoding
         from kgstar.training.devices import find_device
 
-        wanted, loaded = (options, find_device(device), graph.made_from), self._loaded
-        if loaded is None or wanted != (loaded.options, loaded.device, loaded.graph):
-            encoding = self._storage.load(graph, load_encoding)
-            loaded = self._loaded = Trained(encoding, options, wanted[1], self._storage, graph.made_from)
-        return loaded
+        graph = self._graph_stage()
+        shelf = Shelf(self._storage, graph.made_from, **shelving)
+        return Trained(self._storage.load(graph, load_encoding), options, find_device(device), shelf, searching)
 
     def _stored_options(self, model: str | None, **changes: Any) -> Options:
         """How this model was last trained. Without a name, that is shrinke unless only another has been trained."""
         stored = {
-            name.removeprefix("model:"): stage.notes["options"]
+            name.removeprefix(MODEL): stage.notes["options"]
             for name, stage in self._storage.stages().items()
-            if name.startswith("model:")
+            if name.startswith(MODEL)
         }
         model = model or (next(iter(stored)) if len(stored) == 1 else "shrinke")
         return replace(Options(**stored.get(model, {"model": model})), **changes)
@@ -163,7 +183,10 @@ class Learning(WorkspaceBase):
             raise KgstarError(f"No model {options.model!r} has been trained here. {command} first.")
         if stage is None or stage.notes["revision"] != REVISION:
             raise KgstarError(f"The graph or kgstar has changed since {options.model} was trained. {command} again.")
-        return self._trained(options, device)
+        loaded = self._loaded
+        if loaded is None or loaded[0] != (stage.folder, device):
+            loaded = self._loaded = (stage.folder, device), self._model(options, device)
+        return loaded[1]
 
     def _names(self) -> "Names":
         from kgstar.graph.files import load_names

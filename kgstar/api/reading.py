@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from kgstar.api.base import GRAPH, WorkspaceBase
+from kgstar.completion.options import PART
 from kgstar.errors import KgstarError
 
 if TYPE_CHECKING:
@@ -104,7 +105,7 @@ class Reading(WorkspaceBase):
             "stages": {
                 name: "current" if stage.made_from == graph.made_from else "stale"
                 for name, stage in stages.items()
-                if not name.startswith(SOURCE)
+                if not name.startswith((SOURCE, PART))
             },
         }
 

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from kgstar.completion.nearness import Numbers
 from kgstar.completion.rehearsal import HIDDEN_SHARE
-from kgstar.completion.shortlist import Numbers
 from kgstar.graph.columns import Mask
 
 KNOTS = (-30.0, -4.0, -3.0, -2.0, -1.25, -0.5, 0.5, 2.0, 30.0)

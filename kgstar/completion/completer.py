@@ -2,14 +2,17 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 
+from kgstar.budget import Budget
 from kgstar.completion.calibration import Calibration
 from kgstar.completion.constraints import Axioms, unvetoed
 from kgstar.completion.finders import DETAILS, LEAST_LOGIT, QUALIFIERS, STATEMENTS, Finder, best_of_each
-from kgstar.completion.gaps import bare, open_ends, open_keys
+from kgstar.completion.gaps import Gaps, bare, open_ends, open_keys
 from kgstar.completion.reasons import Reason, Words, reasons_for
 from kgstar.completion.rehearsal import FEWEST_FACTS
 from kgstar.completion.search import Described, claim_hashes, describe_claims, judged, relations_of, screened
@@ -18,13 +21,16 @@ from kgstar.errors import KgstarError
 from kgstar.graph.columns import Mask, firsts, groups_of, sets_of, take
 from kgstar.graph.encoding import Encoding
 from kgstar.graph.facts import Facts, Ids
+from kgstar.graph.hashes import hashed
 from kgstar.graph.names import Names
-from kgstar.graph.questions import VALUE, Questions, claims, end_questions, first_value_questions, hashed
+from kgstar.graph.questions import VALUE, claims, end_questions, first_value_questions
 from kgstar.graph.statements import Statements
-from kgstar.progress import task
+from kgstar.progress import Report, task
 
 UNREHEARSED = 0.1
 SINGLE_VALUED, STRONG = 0.95, 0.8  # a second value where this share of subjects have one needs this confidence
+JUDGED_AT_A_TIME = 1 << 15
+SHARES = {STATEMENTS: 0.4, QUALIFIERS: 0.35, DETAILS: 0.2}  # of the time left; wording the reasons takes the rest
 
 
 @dataclass(frozen=True)
@@ -51,14 +57,26 @@ class Judged:
         described = Described(seen.features[rows], seen.witnesses[rows], seen.possible[rows])
         return Judged(self.kind, self.claims.take(rows), self.confidences[rows], described)
 
+    @classmethod
+    def joined(cls, parts: list["Judged"]) -> "Judged":
+        columns = [(part.confidences, *vars(part.described).values()) for part in parts]
+        confidences, *described = (np.concatenate(column) for column in zip(*columns, strict=True))
+        return cls(parts[0].kind, reduce(add, (part.claims for part in parts)), confidences, Described(*described))
+
 
 class Completer:
     def __init__(
-        self, knowledge: Knowledge, finders: dict[str, Finder], encoding: Encoding, names: Names, missing_share: float
+        self,
+        knowledge: Knowledge,
+        finders: dict[str, Finder],
+        encoding: Encoding,
+        names: Names,
+        missing_share: float,
+        budget: Budget,
     ) -> None:
         self._knowledge, self._finders, self._encoding = knowledge, finders, encoding
         self._words = Words(encoding, knowledge.links, names)
-        self._missing_share = missing_share
+        self._missing_share, self._budget = missing_share, budget
         self.calibrations = {
             kind: Calibration.of(finder.logits, finder.hits, None if kind == DETAILS else missing_share)
             for kind, finder in finders.items()
@@ -67,7 +85,7 @@ class Completer:
     def proposals(self, scope: Scope, statements: Statements) -> list[dict[str, Any]]:
         """Rows for the table of proposals, best first."""
         knowledge, found = self._knowledge, []
-        if new := self._find(STATEMENTS, self._end_questions(scope), scope):
+        if new := self._find(STATEMENTS, self._open_ends(scope), scope):
             axioms = Axioms(statements)
             new = new.take(
                 np.flatnonzero([axioms.admit(*self._terms(triple)) for triple in new.claims.triples])[: scope.top]
@@ -122,24 +140,41 @@ class Completer:
         judges = self._finders[part.kind].judges if part.kind in self._finders else []
         return reasons_for(part.described, relations_of(part.claims), judges, self._words)
 
-    def _end_questions(self, scope: Scope) -> Questions:
-        questions, relations = open_ends(self._knowledge), self._knowledge.relations
-        wanted = scope.covers(questions.anchors, questions.roles % relations)
-        wanted &= self._encoding.proposable_relations[questions.roles % relations]
-        return questions.take(np.flatnonzero(wanted & ((questions.roles < relations) | (not scope.subjects))))
+    def _open_ends(self, scope: Scope) -> Gaps:
+        gaps = open_ends(self._knowledge, np.array(scope.subjects) if scope.subjects else None)
+        backward, predicates = np.divmod(gaps.roles, gaps.relations)
+        wanted = scope.covers(gaps.owners, predicates) & self._encoding.proposable_relations[predicates]
+        return gaps.take(np.flatnonzero(wanted & ((backward == 0) | (not scope.subjects))))
 
-    def _find(self, kind: str, questions: Questions, scope: Scope, of: Judged | None = None) -> Judged | None:
+    def _likely(self, kind: str, gaps: Gaps, scope: Scope, report: Report) -> Judged | None:
+        """Screen the most promising questions first, and judge the likeliest claims first, while there is time."""
+        finder, budget, least = self._finders.get(kind), self._budget, LEAST_LOGIT / 2
+        if finder:
+            least = finder.least_for(self.calibrations[kind](finder.logits) >= scope.min_confidence)
+            gaps = finder.promising(gaps, least)
+        screening, judging = (budget.deadline(SHARES[kind] * share) for share in (0.6, 1))
+
+        def going_on(done: float) -> bool:
+            report(done)
+            return not budget.overdue(screening)
+
+        found, _ = screened(self._knowledge, gaps, finder.screen if finder else None, least, going_on).claims()
+        rows, parts = np.flatnonzero(unvetoed(self._encoding, found))[: scope.top and 1000 + 10 * scope.top], []
+        for start in range(0, len(rows), JUDGED_AT_A_TIME):
+            if start and budget.overdue(judging):
+                break
+            part = self._judge(kind, found.take(rows[start : start + JUDGED_AT_A_TIME]))
+            parts.append(part.take(np.flatnonzero(part.confidences.round(4) >= scope.min_confidence)))
+        return Judged.joined(parts) if any(len(part.claims) for part in parts) else None
+
+    def _find(self, kind: str, gaps: Gaps, scope: Scope, of: Judged | None = None) -> Judged | None:
         """Claims that reach the least confidence, best first. A qualifier `of` a proposal needs both to be true."""
-        finder = self._finders.get(kind)
-        if not len(questions) or (finder is None and scope.min_confidence > UNREHEARSED):
+        if not len(gaps) or (kind not in self._finders and scope.min_confidence > UNREHEARSED):
             return None
         with task(f"Searching for {kind}") as report:
-            screen, least = (finder.screen, finder.least) if finder else (None, LEAST_LOGIT / 2)
-            found, _ = screened(self._knowledge, questions, screen, least, report)
-            found = found.take(np.flatnonzero(unvetoed(self._encoding, found))[: scope.top and 1000 + 10 * scope.top])
-            if not len(found):
+            if not (part := self._likely(kind, gaps, scope, report)):
                 return None
-            part = self._judge(kind, found)
+        found = part.claims
         if of:
             hashes = claim_hashes(of.claims)
             order = np.argsort(hashes)

@@ -10,7 +10,7 @@ from kgstar.graph import columns
 from kgstar.graph.columns import Mask
 from kgstar.graph.encoding import Encoding
 from kgstar.graph.facts import Facts
-from kgstar.graph.questions import hashed
+from kgstar.graph.hashes import hashed, occur_in
 from kgstar.graph.statements import Statements
 from kgstar.graph.terms import OWL, RDF, RDFS
 
@@ -22,10 +22,10 @@ def unvetoed(encoding: Encoding, found: Facts) -> Mask:
     given, (subjects, predicates, objects) = encoding.facts + encoding.settled, found.triples.T
     if len(found.pairs):
         keys = found.first_pairs[:, 0]
-        closed = np.isin(hashed(subjects, predicates, objects, keys), hashed(*encoding.closed_keys.T))
-        return ~np.isin(claim_hashes(found), pair_hashes(given)) & ~closed & encoding.proposable_relations[keys]
-    closed = np.isin(hashed(subjects, predicates), hashed(*encoding.closed.T))
-    new = ~np.isin(claim_hashes(found), hashed(*given.triples.T))
+        closed = occur_in(hashed(subjects, predicates, objects, keys), hashed(*encoding.closed_keys.T))
+        return ~occur_in(claim_hashes(found), pair_hashes(given)) & ~closed & encoding.proposable_relations[keys]
+    closed = occur_in(hashed(subjects, predicates), hashed(*encoding.closed.T))
+    new = ~occur_in(claim_hashes(found), hashed(*given.triples.T))
     return np.asarray(new & ~closed & encoding.proposable_relations[predicates] & encoding.proposable_entities[objects])
 
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from kgstar.completion.shortlist import ABOUT_QUESTION, LOG_SHARE, Numbers
+from kgstar.completion.nearness import Numbers
+from kgstar.completion.shortlist import ABOUT_QUESTION, LOG_SHARE
 from kgstar.graph.columns import Mask
 from kgstar.graph.facts import Ids
 from kgstar.training.devices import seeded
@@ -50,8 +51,8 @@ class Learner(nn.Module):
 
     @torch.no_grad()
     def logits(self, features: NDArray[np.floating]) -> Numbers:
-        parts = torch.from_numpy(features).split(8192)
-        return torch.cat([self(part.float()) for part in parts]).numpy()
+        parts = torch.from_numpy(features).flatten(0, -2).split(4096)
+        return torch.cat([self(part.float()) for part in parts]).view(features.shape[:-1]).numpy()
 
     @torch.no_grad()
     def shares(self, features: NDArray[np.floating], listed: Mask) -> Numbers:

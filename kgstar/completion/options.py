@@ -8,6 +8,7 @@ from kgstar.errors import KgstarError
 # Raise this when a change to the models, features or hiding makes stored ones mean something else. They are then stale.
 REVISION = 1
 MOST_DIMENSIONS, MOST_PARTS = 4096, 32
+MODEL, PART = "model:", "part:"  # how the names of their stages start
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Options:
 
     @property
     def stage(self) -> str:
-        return f"model:{self.model}"
+        return MODEL + self.model
 
     def notes(self) -> dict[str, Any]:
         return {"revision": REVISION, "options": asdict(self)}

@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import torch
 
+from kgstar.budget import Budget
 from kgstar.completion.learner import Learner, fit_choice
+from kgstar.completion.nearness import Exact, Numbers
 from kgstar.completion.rehearsal import Rehearsal
-from kgstar.completion.shortlist import LOG_SHARE, Knowledge, Numbers, Shortlist
+from kgstar.completion.shortlist import LOG_SHARE, Knowledge, Shortlist
 from kgstar.graph.facts import Facts, Ids
 from kgstar.graph.questions import Answers, Questions, all_questions, end_questions
-from kgstar.kernels.select import nearest
-from kgstar.training.ensemble import FAR, distances
+from kgstar.training.ensemble import exclude, in_batches
 
 SIZES = (40, 20)
 MOST_QUESTIONS, MOST_PREDICATE_QUESTIONS, PREDICATES = 40_000, 800, 24
+MOST_DISTANCES, FEWEST_QUESTIONS = 4 * 10**9, 5000  # with many entities, fewer questions are rehearsed
 LEAST_GAIN = 0.01  # in MRR: about what the real embedding's further parts add to a rehearsal's one
 UNREHEARSED = 0.25  # scales the embedding's own shares on a graph too small to rehearse on
 
@@ -67,11 +68,18 @@ def repeats(facts: Facts, relations: int) -> Answers:
     return Answers(questions.identity, questions.answers)
 
 
-def fit_rankers(rehearsals: Sequence[Rehearsal], seed: int) -> tuple[Learner | None, Learner | None]:
+def _about(facts: Facts, anchors: Ids) -> Facts:
+    """The facts that can answer a question with one of these anchors."""
+    return facts.take(np.flatnonzero(np.isin(facts.triples[:, ::2], anchors).any(1)))
+
+
+def fit_rankers(
+    rehearsals: Sequence[Rehearsal], seed: int, budget: Budget, share: float
+) -> tuple[Learner | None, Learner | None]:
     if not rehearsals:
         return None, None
     random, evidence = np.random.default_rng(seed), rehearsals[0].knowledge.evidence
-    cases = [case for rehearsal in rehearsals for case in _entity_cases(rehearsal, random)]
+    cases = [case for rehearsal in rehearsals for case in _entity_cases(rehearsal, random, budget, share)]
     predicate_cases = [
         case for rehearsal in rehearsals for case in _predicate_cases(rehearsal, random, len(rehearsals))
     ]
@@ -81,15 +89,18 @@ def fit_rankers(rehearsals: Sequence[Rehearsal], seed: int) -> tuple[Learner | N
 Cases = tuple[Ids, Numbers, Ids]  # candidates, their features, and the right answers
 
 
-def _entity_cases(rehearsal: Rehearsal, random: np.random.Generator) -> list[Cases]:
+def _entity_cases(rehearsal: Rehearsal, random: np.random.Generator, budget: Budget, share: float) -> list[Cases]:
     knowledge = rehearsal.knowledge
     ask = all_questions if knowledge.embedding.answers_values else end_questions
     questions = ask(rehearsal.hidden(siblings=True), knowledge.relations)
     unknown = np.bincount(questions.rows.owners, ~rehearsal.present[questions.rows.pairs[:, 1]], len(questions))
     askable = rehearsal.present[questions.anchors] & (unknown == 0) & knowledge.vocabulary.answerable[questions.answers]
-    most = MOST_QUESTIONS if knowledge.evidence else MOST_QUESTIONS // 8
+    affordable = max(MOST_DISTANCES // knowledge.embedding.entities, FEWEST_QUESTIONS)
+    most = min(MOST_QUESTIONS, affordable) if knowledge.evidence else FEWEST_QUESTIONS
     questions = questions.take(random.permutation(np.flatnonzero(askable))[:most])
-    known, true = repeats(knowledge.facts, knowledge.relations), repeats(rehearsal.facts, knowledge.relations)
+    known, true = (
+        repeats(_about(facts, questions.anchors), knowledge.relations) for facts in (knowledge.facts, rehearsal.facts)
+    )
 
     def describe(chosen: Ids) -> Cases:
         batch = questions.take(chosen)
@@ -101,16 +112,20 @@ def _entity_cases(rehearsal: Rehearsal, random: np.random.Generator) -> list[Cas
         candidates[also_right & (candidates != batch.answers[:, None])] = -1
         return candidates, shortlist.features.astype(np.float16), batch.answers
 
-    return knowledge.embedding.in_batches(len(questions), describe, most=1024)
+    deadline, size = budget.deadline(share), min(knowledge.embedding.batch_size, 1024)
+    return in_batches(
+        len(questions), describe, size, lambda done: done * len(questions) < 1000 or not budget.overdue(deadline)
+    )
 
 
 def _predicate_cases(rehearsal: Rehearsal, random: np.random.Generator, rehearsals: int) -> list[Cases]:
     facts, knowledge = rehearsal.hidden(siblings=True), rehearsal.knowledge
     askable = np.flatnonzero(rehearsal.present[facts.triples[:, ::2]].all(1))
-    facts = facts.take(random.permutation(askable)[: MOST_PREDICATE_QUESTIONS // rehearsals])
+    most = min(MOST_PREDICATE_QUESTIONS, max(MOST_DISTANCES // knowledge.embedding.entities // PREDICATES // 2, 60))
+    facts = facts.take(random.permutation(askable)[: most // rehearsals])
     if not len(facts):
         return []
-    known = repeats(knowledge.facts, knowledge.relations)
+    known = repeats(_about(knowledge.facts, facts.triples[:, 0]), knowledge.relations)
     return [(*_predicate_shortlist(knowledge, facts, known, PREDICATES), facts.triples[:, 1])]
 
 
@@ -178,11 +193,10 @@ def _with_tail(
     answers: Ids, confidences: Numbers, shortlist: Shortlist, rest: Numbers, top: int
 ) -> tuple[Ids, Numbers]:
     """After the shortlist come the other entities, in the embedding's order, sharing what is left."""
-    squares, (rows, places) = shortlist.squares, np.nonzero(answers >= 0)
-    squares[torch.from_numpy(rows), torch.from_numpy(answers[rows, places])] = FAR
-    columns, log_total = nearest(squares, top)
-    found = squares.gather(1, columns)
-    tail = columns.masked_fill(found > FAR / 8, -1).cpu().numpy()
-    shares = (-distances(found) - log_total[:, None]).exp().clamp(max=1).cpu().numpy() * rest
+    near, (rows, places) = shortlist.near, np.nonzero(answers >= 0)
+    assert isinstance(near, Exact)
+    exclude(near.squares, rows, answers[rows, places])
+    tail, log_total = near.nearest(top)
+    shares = np.exp((-near.distances(tail.clip(0)) - log_total[:, None]).clip(max=0)) * rest
     least = np.where(answers >= 0, confidences, 1).min(1, keepdims=True)
     return _best_first(np.hstack([answers, tail]), np.hstack([confidences, np.minimum(shares, least)]))

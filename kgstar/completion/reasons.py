@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kgstar.completion.learner import Learner
+from kgstar.completion.nearness import Numbers
 from kgstar.completion.search import Described, judged
-from kgstar.completion.shortlist import EMBEDDED, SUPPORT, Numbers
+from kgstar.completion.shortlist import EMBEDDED, SUPPORT
 from kgstar.evidence import support
 from kgstar.evidence.links import Links
 from kgstar.evidence.support import BY_LIKENESS, BY_OVERLAP, BY_RULE, BY_TRAIT, CASES, FIRST_LINK, HITS

@@ -8,7 +8,7 @@ import numpy as np
 from kgstar.completion.shortlist import Knowledge
 from kgstar.graph.columns import Mask, firsts, groups_of, sets_of
 from kgstar.graph.facts import Facts, Ids
-from kgstar.graph.questions import hashed
+from kgstar.graph.hashes import hashed
 
 HIDDEN_SHARE = 0.1
 FEWEST_FACTS = 200  # below this too little can be hidden to learn anything

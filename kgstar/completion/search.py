@@ -3,28 +3,20 @@
 A claim is a fact. If it has pairs, it proposes the first of them, and the others are its context.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kgstar.completion.gaps import Gaps
 from kgstar.completion.learner import Learner
-from kgstar.completion.shortlist import LOG_SHARE, Knowledge, Numbers, Shortlist
+from kgstar.completion.nearness import Numbers
+from kgstar.completion.shortlist import LOG_SHARE, Knowledge, Shortlist
 from kgstar.graph.columns import Mask, firsts, groups_of, sets_of
 from kgstar.graph.facts import Facts, Ids
-from kgstar.graph.questions import (
-    Hashes,
-    Questions,
-    answered,
-    claims,
-    context_hashes,
-    end_questions,
-    first_value_questions,
-    hashed,
-)
-from kgstar.progress import Report
-from kgstar.training.devices import fast_precision
+from kgstar.graph.hashes import Hashes, hashed
+from kgstar.graph.questions import Questions, answered, claims, context_hashes, end_questions, first_value_questions
 
 SIZES = (8, 4)
 
@@ -45,32 +37,40 @@ class Described:
 
 def shortlists(knowledge: Knowledge, questions: Questions, included: Ids | None = None) -> Shortlist:
     barred = knowledge.stated.of(claims(questions, knowledge.relations))
-    return knowledge.shortlist(questions, barred, SIZES, included, fast_precision(knowledge.embedding.device))
+    return knowledge.shortlist(questions, barred, SIZES, included, roughly=True)
+
+
+@dataclass(frozen=True)
+class Passed:
+    """The answers that passed a screen."""
+
+    gaps: Gaps
+    rows: Ids
+    answers: Ids
+    logits: Numbers
+
+    def claims(self) -> tuple[Facts, Numbers]:
+        """Each once, best first."""
+        order = np.argsort(-self.logits, kind="stable")
+        found = answered(self.gaps.questions(self.rows[order]), self.answers[order], self.gaps.relations)
+        distinct = firsts(groups_of(*found.triples.T, sets_of(found.offsets, found.pairs)))
+        return found.take(distinct), self.logits[order][distinct]
 
 
 def screened(
-    knowledge: Knowledge, questions: Questions, screen: Learner | None, least: float, report: Report
-) -> tuple[Facts, Numbers]:
-    """The distinct claims that reach a logit, best first. Without a `screen`, the embedding's log share serves."""
+    knowledge: Knowledge, gaps: Gaps, screen: Learner | None, least: float, going_on: Callable[[float], bool]
+) -> Passed:
+    """The answers that reach a logit. Without a `screen`, the embedding's log share serves."""
 
     def passing(chosen: Ids) -> tuple[Ids, Ids, Numbers]:
-        shortlist = shortlists(knowledge, questions.take(chosen))
-        rows, places = np.nonzero(shortlist.candidates >= 0)
-        features = shortlist.features[rows, places]
-        logits = features[:, LOG_SHARE] if screen is None else screen.logits(features)
-        return (
-            chosen[rows][logits >= least],
-            shortlist.candidates[rows, places][logits >= least],
-            logits[logits >= least],
-        )
+        shortlist = shortlists(knowledge, gaps.questions(chosen))
+        logits = shortlist.features[..., LOG_SHARE] if screen is None else screen.logits(shortlist.features)
+        rows, places = np.nonzero((shortlist.candidates >= 0) & (logits >= least))
+        return chosen[rows], shortlist.candidates[rows, places], logits[rows, places]
 
     nothing = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.float32)
-    parts = knowledge.embedding.in_batches(len(questions), passing, report=report)
-    rows, answers, logits = (np.concatenate(column) for column in zip(nothing, *parts, strict=True))
-    order = np.argsort(-logits, kind="stable")
-    found = answered(questions.take(rows[order]), answers[order], knowledge.relations)
-    distinct = firsts(groups_of(*found.triples.T, sets_of(found.offsets, found.pairs)))
-    return found.take(distinct), logits[order][distinct]
+    parts = knowledge.in_batches(len(gaps), passing, going_on)
+    return Passed(gaps, *(np.concatenate(column) for column in zip(nothing, *parts, strict=True)))
 
 
 def describe(knowledge: Knowledge, questions: Questions, views: int) -> Described:
@@ -80,7 +80,7 @@ def describe(knowledge: Knowledge, questions: Questions, views: int) -> Describe
         batch = questions.take(chosen)
         return shortlists(knowledge, batch, batch.answers).about(batch.answers)
 
-    parts = knowledge.embedding.in_batches(len(questions), own)
+    parts = knowledge.in_batches(len(questions), own)
     features, witnesses, listed = (
         np.stack(np.split(np.concatenate(column), views), axis=1) for column in zip(*parts, strict=True)
     )

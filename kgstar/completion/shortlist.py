@@ -1,5 +1,6 @@
 """A question's few likely answers, from the embedding and from the graph, each described by numbers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from kgstar.completion.cells import FEWEST_ENTITIES, QUESTIONS, Cells
+from kgstar.completion.nearness import RULED_OUT, Exact, Nearness, Numbers
 from kgstar.evidence import support
 from kgstar.evidence.census import PROFILE, Census
 from kgstar.evidence.links import Links, Members, known_members, links_of
@@ -16,15 +19,15 @@ from kgstar.evidence.resemblance import RESEMBLANCES, resemblances
 from kgstar.graph.columns import Mask
 from kgstar.graph.facts import Facts, Ids, offsets_of
 from kgstar.graph.questions import SUBJECT, VALUE, Answers, Questions, all_questions, answered, claims, end_questions
-from kgstar.kernels.select import nearest
-from kgstar.training.ensemble import FAR, Ensemble, distances, exclude
+from kgstar.models.regions import Ellipsoid
+from kgstar.training.devices import fast_precision
+from kgstar.training.ensemble import FAR, Ensemble, Result, distances, exclude, in_batches
 
 # A candidate's features: these, then its profile, then its support, then the question's.
 LOG_SHARE, DISTANCE, BEHIND, BACK_DISTANCE, BACK_BEHIND, RESEMBLING = range(6)
 EMBEDDED = RESEMBLING + RESEMBLANCES
 SUPPORT = EMBEDDED + PROFILE
 ABOUT_QUESTION = SUPPORT + 2 * support.FEATURES
-Numbers = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Shortlist:
     candidates: Ids  # questions x places; -1 where there is none
     features: Numbers
     witnesses: Ids
-    squares: Tensor  # of all entities, with those ruled out at FAR
+    near: Nearness
 
     def about(self, entities: Ids) -> tuple[NDArray[np.float16], Ids, Mask]:
         """For one entity of each question: its features, its witnesses, and whether it is listed at all."""
@@ -83,30 +86,48 @@ class Knowledge:
         never, literal = (torch.from_numpy(np.flatnonzero(mask)) for mask in (~self._allowed, self.vocabulary.literal))
         return never.to(self.embedding.device), literal.to(self.embedding.device)
 
+    @cached_property
+    def cells(self) -> Cells | None:
+        """None where scoring every entity is as quick, as on a GPU, or where the distance is no product."""
+        entities, embedding = np.flatnonzero(self._allowed), self.embedding
+        if len(entities) < FEWEST_ENTITIES or embedding.device.type != "cpu":
+            return None
+        if not isinstance(embedding.region(end_questions(self.facts.take(np.arange(1)), self.relations))[0], Ellipsoid):
+            return None
+        commonest = entities[np.argsort(-self.census.degrees[entities], kind="stable")]
+        return Cells(embedding, commonest, fast_precision(embedding.device))
+
+    def in_batches(
+        self, count: int, work: Callable[[Ids], Result], going_on: Callable[[float], bool] = lambda share: True
+    ) -> list[Result]:
+        """For questions that are asked roughly."""
+        return in_batches(count, work, QUESTIONS if count and self.cells else self.embedding.batch_size, going_on)
+
     def shortlist(
         self,
         questions: Questions,
         barred: tuple[Ids, Ids],
         sizes: tuple[int, int],
         included: Ids | None = None,
-        precision: torch.dtype = torch.float32,
+        roughly: bool = False,
     ) -> Shortlist:
         """So many from the embedding, then so many from the graph. `barred` has sorted rows, and their entities.
 
-        An `included` entity is listed whether it is likely or not.
+        An `included` entity is listed whether it is likely or not. A search asks so much that it does so `roughly`: in
+        the device's fast precision, and on a large graph through `cells`.
         """
-        squares = self._squares(questions, barred, precision)
-        columns, log_total = nearest(squares, min(sizes[0], self.embedding.entities))
+        near = self._near(questions, barred, roughly)
+        nearest, log_total = near.nearest(sizes[0])
         candidates = np.full((len(questions), sizes[0] + sizes[1] * self.evidence), -1, np.int64)
-        candidates[:, : columns.shape[1]] = columns.masked_fill(squares.gather(1, columns) > FAR / 8, -1).cpu().numpy()
+        candidates[:, : nearest.shape[1]] = nearest
         if included is not None:
             absent = ~(candidates == included[:, None]).any(1)
             candidates[absent, -1] = included[absent]
         asked = known_members(questions, self.relations)
         supports, witnesses = self._support(asked, questions.roles, barred, candidates)
-        distance = distances(squares.gather(1, torch.from_numpy(candidates.clip(0)).to(squares.device))).cpu().numpy()
-        candidates[distance > (FAR / 8) ** 0.5] = -1
-        listed, total = candidates >= 0, log_total.cpu().numpy().clip(-60, 60)[:, None]
+        distance = near.distances(candidates.clip(0))
+        candidates[distance > RULED_OUT] = -1
+        listed, total = candidates >= 0, log_total.clip(-60, 60)[:, None]
         distance = np.where(listed, distance, 60).clip(max=60)
         back = self._back_distances(questions, candidates) if self.evidence else np.zeros_like(distance)
         embedded = [
@@ -125,14 +146,17 @@ class Knowledge:
             supports - supports.max(1, keepdims=True),
             np.broadcast_to(about[:, None], (*candidates.shape, about.shape[1])),
         ]
-        return Shortlist(candidates, np.concatenate(parts, axis=2, dtype=np.float32), witnesses, squares)
+        return Shortlist(candidates, np.concatenate(parts, axis=2, dtype=np.float32), witnesses, near)
 
-    def _squares(self, questions: Questions, barred: tuple[Ids, Ids], precision: torch.dtype) -> Tensor:
-        squares, (never, literal) = self.embedding.squares(questions, precision), self._never
+    def _near(self, questions: Questions, barred: tuple[Ids, Ids], roughly: bool) -> Nearness:
+        for_subject, device = questions.roles // self.relations == SUBJECT, self.embedding.device
+        if roughly and self.cells:
+            return self.cells.near(questions, barred, (for_subject, self.vocabulary.literal))
+        squares = self.embedding.squares(questions, fast_precision(device) if roughly else torch.float32)
+        never, literal = self._never
         exclude(squares, *barred)
-        for_subject = torch.from_numpy(np.flatnonzero(questions.roles // self.relations == SUBJECT))
-        squares[for_subject.to(squares.device)[:, None], literal] = FAR
-        return squares.index_fill_(1, never, FAR)
+        squares[torch.from_numpy(np.flatnonzero(for_subject)).to(device)[:, None], literal] = FAR
+        return Exact(squares.index_fill_(1, never, FAR))
 
     def _support(self, asked: Members, roles: Ids, barred: tuple[Ids, Ids], candidates: Ids) -> tuple[Numbers, Ids]:
         if not self.evidence:
@@ -154,7 +178,8 @@ class Knowledge:
     @cached_property
     def _directions(self) -> Numbers:
         points = self.embedding.members[0].points()
-        return torch.nn.functional.normalize(points - points.mean(0)).cpu().numpy()
+        points = points - points.mean(0)
+        return torch.nn.functional.normalize(points, out=points).cpu().numpy()
 
     def _back_distances(self, questions: Questions, candidates: Ids) -> Numbers:
         """With a candidate filled in, how far the fact's other end lies. For a value, that is the object."""

@@ -10,7 +10,8 @@ from kgstar.completion.trained import Trained
 from kgstar.errors import KgstarError
 from kgstar.graph.columns import groups_of
 from kgstar.graph.facts import Facts, Ids, offsets_of
-from kgstar.graph.questions import end_questions, hashed
+from kgstar.graph.hashes import hashed, occur_in
+from kgstar.graph.questions import end_questions
 from kgstar.progress import task
 
 FIFTHS = 5
@@ -25,6 +26,7 @@ def suspicion(trained: Trained, error_share: float) -> NDArray[np.float64]:
     facts, random = trained.encoding.facts, np.random.default_rng(trained.options.seed)
     if len(facts) < FEWEST_FACTS:
         raise KgstarError(f"With {len(facts)} statements to learn from, kgstar cannot tell which are implausible.")
+    trained.check_memory()
     triples = groups_of(*facts.triples.T)
     lots, parts = dealt(triples, FIFTHS, trained.options.seed), []
     for lot in range(FIFTHS):
@@ -53,7 +55,7 @@ def _cases(rehearsal: Rehearsal, random: np.random.Generator) -> list[tuple[np.n
     wrong[:, 2] = pool[random.integers(starts[predicates], starts[predicates + 1]), 2]
     both = given + Facts(wrong, given.offsets, given.pairs)
     swapped = np.arange(len(both)) >= len(given)
-    true = np.isin(hashed(*both.triples.T), hashed(*rehearsal.facts.triples.T))
+    true = occur_in(hashed(*both.triples.T), hashed(*rehearsal.facts.triples.T))
     usable = np.flatnonzero(rehearsal.present[both.triples[:, ::2]].all(1) & ~(swapped & true))
     if not len(usable):
         return []

@@ -1,35 +1,34 @@
-"""Training a model with its rehearsals, and keeping each part in the workspace so that none is made twice."""
+"""A model with all that it has learnt: its embeddings, its rules, its ranker and its search."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
 
 import numpy as np
 import torch
 
+from kgstar.completion.continuing import MOST_CHANGE, Change
+from kgstar.completion.embedder import FINAL, Embedder, Parts
 from kgstar.completion.finders import KINDS, STATEMENTS, Finder, fit_finder, load_finders, save_finders
 from kgstar.completion.learner import learner_in, states_of
+from kgstar.completion.memory import check_memory
 from kgstar.completion.options import Options
 from kgstar.completion.ranking import Ranker, fit_rankers
 from kgstar.completion.rehearsal import Hiding, Rehearsal, hidings
+from kgstar.completion.shelf import Shelf
 from kgstar.completion.shortlist import Knowledge, Vocabulary
 from kgstar.errors import KgstarError
-from kgstar.evidence.paths import Rules
+from kgstar.evidence.paths import Rules, checked
 from kgstar.graph.encoding import Encoding
-from kgstar.graph.facts import Facts
+from kgstar.graph.files import load_encoding, save_encoding
 from kgstar.models import find_model
 from kgstar.progress import task
-from kgstar.storage import Stage, Storage
-from kgstar.training.embedding import Embedding
 from kgstar.training.ensemble import Ensemble
-from kgstar.training.settings import Shape
-from kgstar.training.tensors import load_tensors, save_tensors
-from kgstar.training.trainer import train_parts
+from kgstar.training.tensors import Tensors, load_tensors, save_tensors
 
-FINAL = "embedding"
-Made = TypeVar("Made")
+RANKER = "ranker.safetensors"
+# Under a time budget, the share of what is left that each step may take, in the order in which they run.
+REHEARSING, FINDING, RANKING, TRAINING_ALONE, TRAINING_BEFORE_SEARCH = 0.18, 0.07, 0.04, 0.8, 0.45
 
 
 def vocabulary_of(encoding: Encoding) -> Vocabulary:
@@ -39,16 +38,13 @@ def vocabulary_of(encoding: Encoding) -> Vocabulary:
 
 @dataclass(frozen=True)
 class Trained:
-    """Each part is loaded if the workspace has it for this graph and these options, and is otherwise made and stored.
-
-    Without a `storage`, nothing is kept.
-    """
+    """Each part is loaded if the shelf has it for this graph and these options, and is otherwise made and stored."""
 
     encoding: Encoding
     options: Options
     device: torch.device
-    storage: Storage | None = None
-    graph: str = ""  # its fingerprint
+    shelf: Shelf = field(default_factory=Shelf)
+    searching: bool = False  # whether `finders` will be wanted
 
     def __post_init__(self) -> None:
         for name in self.options.members:
@@ -61,102 +57,169 @@ class Trained:
 
     @cached_property
     def embedding(self) -> Ensemble:
-        return self.embedded(self.encoding.facts, FINAL)
+        """Trained afresh, and without the rest of the model."""
+        return _joined(self._fresh_parts)
 
-    @cached_property
+    @property
     def knowledge(self) -> Knowledge:
         return self.ranker.knowledge
 
     @cached_property
-    def rehearsals(self) -> list[Rehearsal]:
-        facts = self.encoding.facts
-        return [
-            self.rehearsal(hiding, f"rehearsal {n}") for n, hiding in enumerate(hidings(facts, self.options.seed), 1)
-        ]
-
-    def rehearsal(self, hiding: Hiding, purpose: str, keep: bool = True) -> Rehearsal:
-        visible = hiding.visible(self.encoding.facts)
-        embedding = (self if keep else replace(self, storage=None)).embedded(visible, purpose)
-        knowledge = Knowledge(visible, vocabulary_of(self.encoding), embedding, self.options.evidence)
-        return Rehearsal(self.encoding.facts, hiding, knowledge)
-
-    @cached_property
     def ranker(self) -> Ranker:
-        encoding, options = self.encoding, self.options
-        knowledge = Knowledge(encoding.facts, vocabulary_of(encoding), self.embedding, options.evidence)
-
-        def make() -> dict[str, torch.Tensor]:
-            rehearsals = self.rehearsals
-            with task("Learning to rank on hidden statements"):
-                tensors = states_of(
-                    dict(zip(("entities", "predicates"), fit_rankers(rehearsals, options.seed), strict=True))
-                )
-                rules = knowledge.rules._asdict() if options.evidence else {}
-            return tensors | {f"rules.{name}": torch.from_numpy(array) for name, array in rules.items()}
-
-        file = "ranker.safetensors"
-        tensors = self._kept(
-            options.stage,
-            options.notes(),
-            make,
-            lambda made, to: save_tensors(made, to / file),
-            lambda at: load_tensors(at / file),
-        )
-        if options.evidence:
-            knowledge.rules = Rules(*(tensors[f"rules.{name}"].numpy() for name in Rules._fields))
-        given = encoding.facts + encoding.settled
+        stored = self._stored_model()
+        if not stored and self.shelf.storage and not self.shelf.training:
+            raise KgstarError("Another command has just replaced the model. Run this one again.")
+        tensors, knowledge = stored or self._continued_model() or self._new_model()
+        given = self.encoding.facts + self.encoding.settled
         return Ranker(knowledge, given, learner_in(tensors, "entities"), learner_in(tensors, "predicates"))
 
     @cached_property
     def finders(self) -> dict[str, Finder]:
-        def make() -> dict[str, Finder]:
-            qualified = len(self.encoding.facts.pairs) and self.embedding.answers_values
-            rehearsals, finders = self.rehearsals, {}
-            for kind in (KINDS if qualified else [STATEMENTS]) if rehearsals else []:
-                with task(f"Rehearsing the search for {kind}") as report:
-                    finders[kind] = fit_finder(kind, rehearsals, self.options.seed, report)
-            return {kind: finder for kind, finder in finders.items() if finder}
+        if (finders := self._stored_finders()) is not None:
+            return finders
+        rehearsals, finders = self.rehearsals, {}
+        qualified = len(self.encoding.facts.pairs) and rehearsals and rehearsals[0].knowledge.embedding.answers_values
+        for kind in (KINDS if qualified else [STATEMENTS]) if rehearsals else []:
+            with task(f"Rehearsing the search for {kind}") as report:
+                if finder := fit_finder(kind, rehearsals, self.options.seed, report, self.shelf.budget, FINDING):
+                    finders[kind] = finder
+        self.shelf.put(self._search, {}, lambda folder: save_finders(finders, folder))
+        return finders
 
-        return self._kept(f"search:{self.options.model}", self.options.notes(), make, save_finders, load_finders)
+    @cached_property
+    def rehearsals(self) -> list[Rehearsal]:
+        self.check_memory()
+        hidden = hidings(self.encoding.facts, self.options.seed)
+        return [
+            self.rehearsal(hiding, f"rehearsal {n}", REHEARSING / len(hidden)) for n, hiding in enumerate(hidden, 1)
+        ]
 
-    def embedded(self, facts: Facts, purpose: str) -> Ensemble:
-        return Ensemble([part for name in self.options.members for part in self._parts(name, facts, purpose)])
+    def rehearsal(self, hiding: Hiding, purpose: str, share: float = 1, keep: bool = True) -> Rehearsal:
+        visible, embedder = hiding.visible(self.encoding.facts), self._embedder
+        parts = (embedder if keep else replace(embedder, shelf=Shelf())).parts(visible, purpose, share)
+        knowledge = Knowledge(visible, self._vocabulary, _joined(parts), self.options.evidence)
+        return Rehearsal(self.encoding.facts, hiding, knowledge)
 
-    def _parts(self, name: str, facts: Facts, purpose: str) -> list[Embedding]:
-        options, model, whole = self.options, find_model(name, self.options.recipe), self.encoding.facts
-        sizes = len(self.encoding.entities), len(self.encoding.relations)
-        chosen = {key: value for key in ("epochs", "dimension", "parts") if (value := getattr(options, key))}
-        settings = replace(model.settings(Shape(len(whole), len(whole.pairs), *sizes)), **chosen)
-        if purpose != FINAL:  # one part is on the scale of them all; of a lone part, half the epochs must do
-            settings = replace(settings, parts=1, epochs=-(-settings.epochs * min(settings.parts, 2) // 2))
+    def forget_rehearsals(self) -> None:
+        """They are as large as the model itself."""
+        vars(self).pop("rehearsals", None)
 
-        def make() -> list[Embedding]:
-            with task(f"Training {name}" + ("" if purpose == FINAL else f" for {purpose}")) as report:
-                return train_parts(model, facts, *sizes, settings, self.device, options.seed, report)
+    def check_memory(self) -> None:
+        members = [self._embedder.settings(name) for name in self.options.members]
+        check_memory(self._embedder.shape, members, self.device)
 
-        def save(parts: list[Embedding], folder: Path) -> None:
-            for number, part in enumerate(parts):
-                part.save(folder / f"part{number}")
+    @cached_property
+    def _fresh_parts(self) -> Parts:
+        self.check_memory()
+        return self._embedder.parts(self.encoding.facts, FINAL, self._training_share)
 
-        def load(folder: Path) -> list[Embedding]:
-            return [Embedding.load(folder / f"part{number}", model, self.device) for number in range(settings.parts)]
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return vocabulary_of(self.encoding)
 
-        return self._kept(f"{purpose}:{name}", replace(options, model=name, evidence=False).notes(), make, save, load)
+    @property
+    def _embedder(self) -> Embedder:
+        return Embedder(self.encoding, self.options, self.device, self.shelf)
 
-    def _kept(
-        self,
-        name: str,
-        notes: dict[str, Any],
-        make: Callable[[], Made],
-        save: Callable[[Made, Path], None],
-        load: Callable[[Path], Made],
-    ) -> Made:
-        if self.storage is None:
-            return make()
-        stage = self.storage.stages().get(name)
-        if stage and stage == Stage(stage.folder, self.graph, notes):
-            return self.storage.load(stage, load)
-        made = make()
-        with self.storage.transaction() as changes:
-            save(made, changes.add(name, self.graph, notes))
-        return made
+    @property
+    def _search(self) -> str:
+        return self.shelf.part_name(self.options, f"search:{self.options.model}:{self.options.evidence}")
+
+    def _stored_finders(self) -> dict[str, Finder] | None:
+        return self.shelf.loaded(self.shelf.usable(self._search, {}), load_finders)
+
+    def _stored(self) -> tuple[Tensors, Parts] | None:
+        stage = self.shelf.usable(self.options.stage, self.options.notes())
+        tensors = self.shelf.loaded(stage, lambda folder: _with_sound_rules(load_tensors(folder / RANKER)))
+        if stage is None or tensors is None:
+            return None
+        self.check_memory()
+        parts = {
+            name: [part for number in range(count) if (part := self._embedder.stored(name, number))]
+            for name, count in stage.notes["parts"].items()
+        }
+        whole = {name: len(some) for name, some in parts.items()} == stage.notes["parts"]
+        return (tensors, parts) if whole else None
+
+    def _stored_model(self) -> tuple[Tensors, Knowledge] | None:
+        if not (stored := self._stored()):
+            return None
+        knowledge = self._knowledge_from(_joined(stored[1]))
+        if self.options.evidence:
+            knowledge.rules = _rules_in(stored[0])
+        return stored[0], knowledge
+
+    def _continued_model(self) -> tuple[Tensors, Knowledge] | None:
+        """After a small change, the embeddings go on from where they were, and what the rehearsals taught is kept."""
+        stage, options = self.shelf.stage(self.options.stage), self.options
+        if not stage or stage.made_from == self.shelf.graph or self.shelf.fresh or options.recipe.startswith("paper"):
+            return None
+        shelf = self.shelf.for_graph(stage.made_from)
+        old = shelf.loaded(shelf.usable(options.stage, options.notes()), load_encoding)
+        if old is None:
+            return None
+        change, earlier = Change.between(old, self.encoding), replace(self, encoding=old, shelf=shelf)
+        changed = stage.notes["changed"] + change.share
+        if changed > MOST_CHANGE or not (stored := earlier._stored()) or not learner_in(stored[0], "entities"):
+            return None
+        if self._stored_finders() is None and (finders := earlier._stored_finders()) is not None:
+            moved = {kind: finder.renumbered(change) for kind, finder in finders.items()}
+            self.shelf.put(self._search, {"continued": True}, lambda folder: save_finders(moved, folder))
+        parts = self._embedder.parts(self.encoding.facts, FINAL, self._training_share, (stored[1], change))
+        return self._keep_model(stored[0], parts, changed, continued=True)
+
+    def _new_model(self) -> tuple[Tensors, Knowledge]:
+        if self.searching:
+            _ = self.finders  # while the rehearsals are at hand
+        rehearsals = self.rehearsals
+        with task("Learning to rank on hidden statements"):
+            learners = fit_rankers(rehearsals, self.options.seed, self.shelf.budget, RANKING)
+        del rehearsals
+        self.forget_rehearsals()
+        parts = self._fresh_parts
+        return self._keep_model(
+            states_of(dict(zip(("entities", "predicates"), learners, strict=True))), parts, 0.0, False
+        )
+
+    @property
+    def _training_share(self) -> float:
+        return TRAINING_BEFORE_SEARCH if self.searching else TRAINING_ALONE
+
+    def _keep_model(self, learnt: Tensors, parts: Parts, changed: float, continued: bool) -> tuple[Tensors, Knowledge]:
+        knowledge = self._knowledge_from(_joined(parts))
+        rules = knowledge.rules._asdict() if self.options.evidence else {}
+        tensors = learnt | {f"rules.{name}": torch.from_numpy(array) for name, array in rules.items()}
+
+        def save(folder: Path) -> None:
+            save_tensors(tensors, folder / RANKER)
+            save_encoding(self.encoding, folder)  # what the ids mean, for when the graph has changed
+
+        counts = {name: len(some) for name, some in parts.items()}
+        self.shelf.put(
+            self.options.stage,
+            self.options.notes() | {"parts": counts, "changed": changed, "continued": continued},
+            save,
+        )
+        return tensors, knowledge
+
+    def _knowledge_from(self, embedding: Ensemble) -> Knowledge:
+        if (embedding.entities, embedding.members[0].layout.relations) != (
+            len(self.encoding.entities),
+            len(self.encoding.relations),
+        ):
+            raise KgstarError("The stored model does not belong to this graph. Train it again with another --seed.")
+        return Knowledge(self.encoding.facts, self._vocabulary, embedding, self.options.evidence)
+
+
+def _joined(parts: Parts) -> Ensemble:
+    return Ensemble([part for some in parts.values() for part in some])
+
+
+def _rules_in(tensors: Tensors) -> Rules:
+    return checked(Rules(*(tensors[f"rules.{name}"].numpy() for name in Rules._fields)))
+
+
+def _with_sound_rules(tensors: Tensors) -> Tensors:
+    if "rules.bodies" in tensors:
+        _rules_in(tensors)
+    return tensors

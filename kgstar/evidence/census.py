@@ -5,11 +5,12 @@ from numpy.typing import NDArray
 
 from kgstar.evidence.links import Links, position
 from kgstar.graph.columns import join
-from kgstar.graph.facts import Ids, offsets_of
+from kgstar.graph.facts import Ids, offsets_of, ranges
 from kgstar.kernels.compiled import Array, prange, threaded
 
 MOST_SLOTS = 24  # of one entity, whose pairs of slots grow as the square
 PROFILE = 5
+_AT_A_TIME = 1 << 15  # entities
 
 
 class Census:
@@ -22,8 +23,10 @@ class Census:
         self._offsets = offsets_of(np.bincount(self.holders, minlength=len(self.degrees)))
         self.slot_sizes = np.bincount(self.held, minlength=links.slots)
         some = np.flatnonzero(np.arange(len(codes)) - self._offsets[self.holders] < MOST_SLOTS)
-        wanted, had = (self.held[some[side]] for side in join(self.holders[some], self.holders[some]))
-        codes, together = np.unique((wanted * links.slots + had)[wanted != had], return_counts=True)
+        cuts = np.searchsorted(self.holders[some], range(_AT_A_TIME, len(self.degrees), _AT_A_TIME))
+        found, counts = (np.concatenate(column) for column in zip(*map(self._pairs, np.split(some, cuts)), strict=True))
+        codes, places = np.unique(found, return_inverse=True)
+        together = np.bincount(places, counts, len(codes))
         self.wanted, self.had = codes // links.slots, codes % links.slots
         self.affinity = together / (self.slot_sizes[self.had] + 2)  # P(it fills `wanted` | it fills `had`)
         self._affinity_offsets = offsets_of(np.bincount(self.wanted, minlength=links.slots))
@@ -32,6 +35,17 @@ class Census:
         self.single_share = np.bincount(links.run_types, sizes == 1, count) / (runs + 1)
         self.mean_answers = np.bincount(links.run_types, sizes, count) / (runs + 1)
         self.key_share = runs / np.append(self.slot_sizes[links.types // links.slots] + 1, 1)  # of the source's fillers
+
+    def _pairs(self, rows: Ids) -> tuple[Ids, Ids]:
+        """The codes of two slots that one entity fills, and how many do."""
+        holders = self.holders[rows] % _AT_A_TIME
+        wanted, had = (self.held[rows[side]] for side in join(holders, holders))
+        return np.unique((wanted * self._links.slots + had)[wanted != had], return_counts=True)
+
+    def slots_of(self, entities: Ids) -> tuple[Ids, Ids]:
+        """Each slot that these entities fill, after its entity's position."""
+        counts = self._offsets[entities + 1] - self._offsets[entities]
+        return np.repeat(np.arange(len(entities)), counts), self.held[ranges(self._offsets[entities], counts)]
 
     def types(self, source_slots: Ids, target_slots: Ids) -> Ids:
         types, codes = self._links.types, source_slots.astype(np.int64) * self._links.slots + target_slots

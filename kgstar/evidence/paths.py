@@ -35,6 +35,15 @@ def mine(links: Links) -> Rules:
     return rules
 
 
+def checked(rules: Rules) -> Rules:
+    """Stored rules, if a walk can trust their shape."""
+    size, empty = len(rules.bodies), _empty_rules(1)
+    alike = all((array.shape, array.dtype) == ((size,), model.dtype) for array, model in zip(rules, empty, strict=True))
+    if not alike or size.bit_count() != 1 or rules.bodies.all():
+        raise ValueError("its rules are no hash table")
+    return rules
+
+
 @inner
 def confidence(rules: Rules, rule: int) -> float:
     """A rule with few cases is doubted."""

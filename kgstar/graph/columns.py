@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from kgstar.graph.facts import Ids, offsets_of, ranges
+from kgstar.graph.hashes import set_hashes
 
 Mask = NDArray[np.bool_]
 Texts: TypeAlias = pa.LargeStringArray
@@ -198,10 +199,13 @@ def join(left: Ids, right: Ids) -> tuple[Ids, Ids]:
     return np.repeat(np.arange(len(left)), sizes[left]), order[ranges(offsets_of(sizes)[left], sizes[left])]
 
 
+def best_of_groups(groups: Ids, worth: NDArray[Any], most: Ids | int) -> Ids:
+    """The rows that are among the `most` worthy of their group, best first within it."""
+    order = np.lexsort((-worth, groups))
+    places = np.arange(len(order)) - offsets_of(np.bincount(groups))[groups[order]]
+    return order[places < np.broadcast_to(most, len(order))[order]]
+
+
 def sets_of(offsets: Ids, pairs: Ids) -> NDArray[np.int32]:
-    """Number the distinct sets of pairs, by the sum of their 64-bit SplitMix hashes."""
-    mixed = (pairs[:, 0].astype(np.uint64) << 32 | pairs[:, 1].astype(np.uint64)) + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        mixed = (mixed ^ mixed >> shift) * np.uint64(factor)
-    sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(mixed)])
-    return numbered(np.diff(sums[offsets]))
+    """Number the distinct sets of pairs."""
+    return numbered(set_hashes(offsets, pairs))

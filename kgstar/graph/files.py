@@ -77,13 +77,28 @@ def load_encoding(folder: Path) -> Encoding:
     except SafetensorError as error:
         raise ValueError(f"encoding.safetensors: {error}") from error
     notes = msgspec.json.decode((folder / "encoding.json").read_bytes(), type=_EncodingNotes)
-    return Encoding(
+    encoding = Encoding(
         facts=Facts(*(arrays[f"facts.{part}"] for part in _FACTS)),
         settled=Facts(*(arrays[f"settled.{part}"] for part in _FACTS)),
         entities=_read(folder / "entities.parquet")["term"].to_pylist(),
         **{name: arrays[name] for name in _ARRAYS},
         **msgspec.structs.asdict(notes),
     )
+    _check_ids(encoding)
+    return encoding
+
+
+def _check_ids(encoding: Encoding) -> None:
+    """Kernels do not check their indices, and a workspace may be someone else's."""
+    entities, relations = len(encoding.entities), len(encoding.relations)
+    sound = encoding.proposable_entities.shape == (entities,)
+    for facts in (encoding.facts, encoding.settled):
+        for ids, bounds in ((facts.triples, [entities, relations, entities]), (facts.pairs, [relations, entities])):
+            sound = sound and ids.shape[1:] == (len(bounds),) and bool(((ids >= 0) & (ids < bounds)).all())
+        rising = np.diff(facts.offsets, prepend=0).min(initial=0) >= 0
+        sound = sound and rising and facts.offsets.shape == (len(facts) + 1,) and facts.offsets[-1] == len(facts.pairs)
+    if not sound:
+        raise ValueError("encoding.safetensors has ids that are out of range")
 
 
 def save_languages(languages: Sequence[str], folder: Path) -> None:

@@ -89,6 +89,9 @@ def learnt_as(value: Value, relation: str, scale: Scale) -> str:
         return typed(f"{whole:0{5 if whole < 0 else 4}d}", "gYear")
     if scale.integers == "levels" and whole == value.number:
         return typed(str(whole), "integer")
-    place = bisect_left(scale.edges, value.number)
+    return range_of(relation, scale, bisect_left(scale.edges, value.number))
+
+
+def range_of(relation: str, scale: Scale, place: int) -> str:
     low, high = (-math.inf, *scale.edges, math.inf)[place : place + 2]
     return string(f"({low:.17g}, {high:.17g}] of {relation}") + RANGE

@@ -1,17 +1,15 @@
 """Facts with one position open."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kgstar.graph.facts import Facts, Ids, offsets_of, ranges
+from kgstar.graph.hashes import Hashes, hashed, set_hashes
 
 OBJECT, SUBJECT, VALUE = range(3)
 OPEN = -1
 MOST_PAIRS = 12  # of context; without a limit a fact with n qualifiers would cost n squared
-Hashes = NDArray[np.uint64]
 
 
 @dataclass(frozen=True)
@@ -82,35 +80,25 @@ def all_questions(facts: Facts, relations: int) -> Questions:
     return end_questions(facts, relations) + value_questions(facts, relations)
 
 
-def hashed(*columns: NDArray[Any]) -> Hashes:
-    """A 64-bit hash of each row, by the SplitMix finaliser."""
-    mixed = np.zeros(len(columns[0]), np.uint64)
-    for column in columns:
-        mixed += column.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-            mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
-    return mixed
-
-
 def context_hashes(facts: Facts) -> Hashes:
-    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashed(*facts.pairs.T), dtype=np.uint64)])
-    return np.diff(running[facts.offsets])
+    return set_hashes(facts.offsets, facts.pairs)
 
 
 class Answers:
     """The entities filed under each of many keys."""
 
     def __init__(self, keys: Hashes, entities: Ids) -> None:
-        order = np.lexsort((entities, keys))
-        keys, entities = keys[order], entities[order]
-        new = np.ones(len(keys), np.bool_)
-        new[1:] = (keys[1:] != keys[:-1]) | (entities[1:] != entities[:-1])
-        self._keys, self.entities = keys[new], entities[new]
+        order = np.argsort(keys)
+        keys, new = keys[order], np.ones(len(keys), np.bool_)
+        new[1:] = keys[1:] != keys[:-1]
+        self._keys, filed = keys[new], np.sort(np.cumsum(new) << 32 | entities[order])  # far quicker than lexsort
+        filed = filed[np.diff(filed, prepend=-1) > 0]
+        self._offsets, self.entities = offsets_of(np.bincount(filed >> 32)[1:]), filed.astype(np.int32)
 
     def spans(self, keys: Hashes) -> tuple[Ids, Ids]:
         """For each key, where its entities start in `entities`, and how many they are."""
-        starts = np.searchsorted(self._keys, keys)
-        return starts, np.searchsorted(self._keys, keys, side="right") - starts
+        starts, stops = (self._offsets[np.searchsorted(self._keys, keys, side)] for side in ("left", "right"))
+        return starts, stops - starts
 
     def of(self, keys: Hashes) -> tuple[Ids, Ids]:
         """Every entity under these keys, after the position of its key."""

@@ -45,7 +45,7 @@ class Sources:
         if old and old.notes["statements"] and not len(statements):  # as a failed export or download leaves it
             raise KgstarError(f"{name} now holds no statements. To drop its earlier ones, use --remove.")
         self._loaded[name] = statements
-        if old and (old.made_from, old.notes) == (content, notes):
+        if old and (old.made_from, old.notes) == (content, notes) and not self._storage.damaged_file(old):
             return "unchanged"
         files.save_statements(statements, self._changes.add(SOURCE + name, content, notes))
         self._written.add(name)
@@ -99,7 +99,12 @@ class Sources:
         settings = {"opaque": sorted(keys), "languages": languages, "prefixes": statements.prefixes}
         content = only.made_from if only else fingerprint(statements)
         made_from = hashlib.sha256(" ".join([content, *sorted(keys)]).encode()).hexdigest()
-        if old and old.made_from == made_from and settings.items() <= old.notes.items():
+        if (
+            old
+            and old.made_from == made_from
+            and settings.items() <= old.notes.items()
+            and not self._storage.damaged_file(old)
+        ):
             return old.notes
         treatment = Treatment(statements)
         encoding = encode_treated(treatment, keys)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kgstar.kernels.adam import BETAS, EPSILON, Weights
+from kgstar.kernels.adam import BETAS, EPSILON, VALUES, Weights
 from kgstar.kernels.compiled import ONE, Array, array_of, f32, inner, prange, serial, threaded
 
 BETA1, BETA2 = BETAS
@@ -18,17 +18,18 @@ LOG_KEPT, STRIDE, DRIFT, ROOT = range(4)  # columns of a table's plan, which has
 
 class LazyAdam:
     def __init__(self, tables: dict[str, Weights], schedule: Tensor) -> None:
-        self._states = {
+        self._paces = {name: (table.rate, table.decay) for name, table in tables.items()}
+        self._states: dict[str, State] = {
             name: (
                 table.values.numpy(),
                 np.zeros(table.values.shape, f32),
                 np.zeros(table.values.shape, f32),
                 np.zeros(len(table.values), np.int64),
-                _plan(table.rate * schedule.double().numpy(), table.decay),
+                np.empty(0),
             )
             for name, table in tables.items()
         }
-        self._step = 0
+        self.resume(0, schedule)
         self._lent: list[tuple[str, tuple[Array, Array, Array], Tensor]] = []
 
     def rows(self, name: str, ids: Tensor | None) -> Tensor:
@@ -47,9 +48,22 @@ class LazyAdam:
                 _update(self._states[name], self._step, groups, array_of(rows.grad))
         self._lent.clear()
 
-    def finish(self) -> None:
-        for state in self._states.values():
+    def state(self) -> dict[str, dict[str, Tensor]]:
+        fields = (VALUES, "momentum", "variance", "last")
+        return {
+            name: dict(zip(fields, map(torch.from_numpy, state), strict=False)) for name, state in self._states.items()
+        }
+
+    def resume(self, step: int, schedule: Tensor) -> None:
+        self._step = step
+        for name, (rate, decay) in self._paces.items():
+            self._states[name] = (*self._states[name][:4], _plan(rate * schedule.double().numpy(), decay))
+
+    def finish(self) -> dict[str, Tensor]:
+        states, self._states = self._states, {}
+        for state in states.values():
             _catch_up_all(state, self._step)
+        return {name: torch.from_numpy(state[0]) for name, state in states.items()}
 
 
 State = tuple[Array, Array, Array, Array, Array]  # values, momentum, variance, each row's last step, plan

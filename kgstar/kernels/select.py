@@ -1,4 +1,4 @@
-"""Reading ranks and the nearest entities from rows of squared distances: the references."""
+"""Ranks, nearest entities and single cells of a table of squared distances: the references."""
 
 from typing import Any
 
@@ -20,6 +20,16 @@ def _nearest(squares: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return squares.topk(count, largest=False).indices, total
 
 
+def _dots(left: Tensor, right: Tensor, chosen: Tensor) -> tuple[Tensor]:
+    """Each row of `left` times the rows of `right` that are chosen for it."""
+    return ((left[:, None].float() * right[chosen].float()).sum(2),)
+
+
+def _dots_example(random: torch.Generator, rows: int = 5, width: int = 37) -> list[Any]:
+    left, right = torch.randn(rows, width, generator=random), torch.randn(9, width, generator=random)
+    return [left, right, torch.randint(9, (rows, 3), generator=random)]
+
+
 def _ranks_example(random: torch.Generator, rows: int = 5, columns: int = 301) -> list[Any]:
     squares = torch.randint(40, (rows, columns), generator=random).float()
     return [squares, squares[:, 0].clone()]
@@ -31,3 +41,4 @@ def _nearest_example(random: torch.Generator, rows: int = 5, columns: int = 301,
 
 mean_ranks = Twinned(_mean_ranks, _ranks_example, cpu="kgstar.kernels.select_cpu:mean_ranks")
 nearest = Twinned(_nearest, _nearest_example, cpu="kgstar.kernels.select_cpu:nearest")
+dots = Twinned(_dots, _dots_example, cpu="kgstar.kernels.select_cpu:dots")

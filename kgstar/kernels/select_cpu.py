@@ -1,4 +1,4 @@
-"""The Numba twins of `mean_ranks` and `nearest`."""
+"""The Numba twins of `mean_ranks`, `nearest` and `dots`."""
 
 import numpy as np
 import torch
@@ -18,6 +18,22 @@ def nearest(squares: Tensor, count: int) -> tuple[Tensor, Tensor]:
     columns, totals = torch.empty(len(squares), count, dtype=torch.long), torch.empty(len(squares))
     _nearest(array_of(squares), columns.numpy(), totals.numpy())
     return columns, totals
+
+
+def dots(left: Tensor, right: Tensor, chosen: Tensor) -> tuple[Tensor]:
+    products = torch.empty(chosen.shape)
+    _dots(array_of(left), array_of(right), array_of(chosen), products.numpy())
+    return (products,)
+
+
+@threaded
+def _dots(left: Array, right: Array, chosen: Array, products: Array) -> None:
+    for q in prange(len(left)):
+        for place in range(chosen.shape[1]):
+            one, other, total = left[q], right[chosen[q, place]], ZERO
+            for i in range(len(one)):
+                total += load(one, i) * load(other, i)
+            products[q, place] = total
 
 
 @threaded

@@ -54,8 +54,12 @@ class Ellipsoid(Region):
         return lifted_points(points, precision)[0]
 
     def squares(self, prepared: Tensor) -> Tensor:
+        return product(self.lifted(prepared.dtype), prepared)
+
+    def lifted(self, precision: torch.dtype) -> Tensor:
+        """The factor that prepared points are multiplied by."""
         floor = self.centre.new_zeros(len(self.centre), 1) + self.floor
-        return _product(lifted_regions(self.centre, self.weight, floor, prepared.dtype)[0], prepared)
+        return lifted_regions(self.centre, self.weight, floor, precision)[0]
 
     def paired(self, points: Tensor) -> Tensor:
         return (self.weight[:, None] * (points - self.centre[:, None]).square()).sum(2) + self.floor
@@ -77,7 +81,7 @@ def crossing(a: Tensor, b: Tensor | float, p: Tensor, q: Tensor, weight: Tensor 
     return Ellipsoid(-(a * p + b * q) / steepness, weight * steepness, floor + apart)
 
 
-def _product(left: Tensor, right: Tensor) -> Tensor:
+def product(left: Tensor, right: Tensor) -> Tensor:
     """`left @ right.T`. As a 1x1 convolution float32 goes to oneDNN, which on AMD processors is twice MKL's speed."""
     if left.is_cpu and left.dtype == torch.float32 and len(left) >= 64 and torch.backends.mkldnn.is_available():
         image = functional.conv2d(left[None, :, None].permute(0, 3, 1, 2), right[:, :, None, None])

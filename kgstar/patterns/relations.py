@@ -138,7 +138,7 @@ class RelationPatterns:
         starts, stops = join(left[:, 1], right[:, 0])
         ends = np.stack([left[starts, 0], right[stops, 1]], axis=1)
         distinct: Ids = ends[firsts(groups_of(*ends.T))]
-        return distinct[distinct[:, 0] != distinct[:, 1]]
+        return distinct.compress(distinct[:, 0] != distinct[:, 1], axis=0)
 
     def _count(self, body: Ids, head: int) -> tuple[int, float]:
         support = int(np.isin(_coded(body), self._codes(head)).sum())

@@ -28,7 +28,12 @@ def join_accepted(storage: Storage, changes: Transaction, name: str, given: Stag
         return
     statements = additions.with_graph(provenance=False)
     made_from = hashlib.sha256(f"{given.made_from} {fingerprint(statements)}".encode()).hexdigest()
-    if (old := changes.stages.get(name)) and (old.made_from, old.notes["given_folder"]) == (made_from, given.folder):
+    old = changes.stages.get(name)
+    if (
+        old
+        and (old.made_from, old.notes["given_folder"]) == (made_from, given.folder)
+        and not storage.damaged_file(old)
+    ):
         return
     treatment = Treatment(statements)
     encoding = encode_treated(treatment, given.notes["opaque"])

@@ -14,7 +14,6 @@ from kgstar.graph.names import Names
 from kgstar.graph.questions import MOST_PAIRS, end_questions
 from kgstar.models.regions import Bands, Box, Ellipsoid, Region
 from kgstar.training.ensemble import Ensemble, distances
-from kgstar.training.layout import Batch
 
 NEAREST, NAMED = 12, 3  # entities for each step
 
@@ -26,12 +25,11 @@ def projected_regions(embedding: Ensemble, encoding: Encoding, names: Names, que
         raise KgstarError(f"Name a subject, a predicate, and at most {MOST_PAIRS} qualifiers with their values.")
     steps = [ids_of(encoding, replace(question, q=question.q[:count])) for count in range(len(question.q) + 1)]
     questions = end_questions(facts_of(steps), len(encoding.relations)).take(np.arange(len(steps)))
-    first, *others = (member.region(Batch.of(questions, embedding.device))[0] for member in embedding.members)
-    region = first.beside(others) if others else first
+    region = embedding.region(questions)[0]
     centres, widths = region.centre.cpu(), _half_widths(region).cpu()
     beliefs, nearest = (-distances(embedding.squares(questions))).softmax(1).topk(min(NEAREST, len(encoding.entities)))
     shown = nearest.unique()
-    points = torch.cat([member.points(shown) for member in embedding.members], 1).cpu()
+    points = embedding.points(shown).cpu()
     axes = (points.std(0, correction=0) / widths[0]).topk(2).indices
     sizes = (widths / widths[0]).log().mean(1).exp().tolist()
     labels = dict(zip(shown.tolist(), names.display(encoding.entities[n] for n in shown.tolist()), strict=True))

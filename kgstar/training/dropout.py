@@ -1,10 +1,11 @@
 """Dropout masks."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-_WINDOWS = 2**16
+_WINDOWS = 2**18
 
 
 class Dropout:
@@ -20,7 +21,8 @@ class Dropout:
     def mask(self, like: Tensor) -> Tensor:
         if like.is_cuda:
             return functional.dropout(torch.ones_like(like), self.rate)
-        if len(self._long) < like.numel() + _WINDOWS:
-            self._long = functional.dropout(torch.ones(2 * like.numel() + _WINDOWS), self.rate)
-        start = int(torch.randint(len(self._long) - like.numel(), ()))
+        if len(self._long) < like.numel() + _WINDOWS:  # a longer one starts alike, so a resumed run has the same
+            drawn = np.random.default_rng(0).random(2 * like.numel() + _WINDOWS, np.float32)
+            self._long = torch.from_numpy(drawn >= self.rate) / (1 - self.rate)
+        start = int(torch.randint(_WINDOWS, ()))
         return self._long[start : start + like.numel()].view_as(like)

@@ -36,8 +36,12 @@ class Embedding:
         settings = msgspec.json.decode(stem.with_suffix(".json").read_bytes(), type=Settings)
         stored = load_tensors(stem.with_suffix(".safetensors"))
         parts = (stored[f"layout.{name}"].to(device) for name in ("pair_codes", "anchor_odds", "value_odds"))
-        tables = {name: stored[name].to(device) for name in model.tables(settings.dimension)}
-        return cls(model, settings, Layout(stored["layout.sizes"], *parts), tables)
+        layout, tables = Layout(stored["layout.sizes"], *parts), {}
+        for name, table in model.tables(settings.dimension).items():
+            tables[name] = stored[name].to(device)
+            if tables[name].shape != layout.shape_of(table):  # kernels trust these shapes
+                raise ValueError(f"the table {name} has the wrong shape")
+        return cls(model, settings, layout, tables)
 
     def points(self, entities: Tensor | None = None) -> Tensor:
         return self.model.points(pick(self.tables[ENTITIES], entities))

@@ -1,7 +1,7 @@
 """Distances from one or more embeddings of a graph, laid side by side as one."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -10,13 +10,22 @@ from torch import Tensor
 from kgstar.graph.facts import Ids
 from kgstar.graph.questions import Questions
 from kgstar.kernels.softmax import LEAST_SQUARE
-from kgstar.progress import Report
+from kgstar.models.regions import Region
 from kgstar.training.devices import within_memory
 from kgstar.training.embedding import Embedding
 from kgstar.training.layout import Batch
 
 FAR = 1e30  # the squared distance of an entity that cannot be the answer
 Result = TypeVar("Result")
+_BLOCK = 1 << 17  # entities laid out at a time, so that no second copy of them all is needed
+
+
+class OwnTerms(NamedTuple):
+    """The anchor and the values of each question, with the odds that such a term is its answer."""
+
+    rows: Tensor
+    entities: Tensor
+    odds: Tensor
 
 
 class Ensemble:
@@ -26,21 +35,28 @@ class Ensemble:
         self.members = members
         self.device, self.entities = members[0].device, members[0].layout.entities
         self.answers_values = all(member.settings.value_questions for member in members)
-        self._prepared: dict[torch.dtype, Tensor] = {}
+        self._prepared: dict[torch.dtype, list[Tensor]] = {}
 
-    def squares(self, questions: Questions, precision: torch.dtype = torch.float32) -> Tensor:
-        """Squared distances, as questions x entities. A question's own terms lie further by their log odds."""
+    def points(self, entities: Tensor) -> Tensor:
+        return torch.cat([member.points(entities) for member in self.members], 1)
+
+    def region(self, questions: Questions) -> tuple[Region, OwnTerms]:
         batch = Batch.of(questions, self.device)
         regions, (own_odds, *_) = zip(*(member.region(batch) for member in self.members), strict=True)
-        region = regions[0].beside(regions[1:]) if regions[1:] else regions[0]
-        if precision not in self._prepared:
-            points = torch.cat([member.points() for member in self.members], 1)
-            self._prepared[precision] = region.prepare(points, precision)
-        squares: Tensor = region.squares(self._prepared[precision])
         rows = torch.cat([torch.arange(len(questions), device=self.device), batch.owner])
-        own = rows * squares.shape[1] + torch.cat([batch.anchor, batch.value])
-        further = (distances(squares.view(-1)[own]) - own_odds.log()).square().clamp(max=FAR)
-        squares.view(-1).scatter_reduce_(0, own, further.to(squares.dtype), "amax")
+        region = regions[0].beside(regions[1:]) if regions[1:] else regions[0]
+        return region, OwnTerms(rows, torch.cat([batch.anchor, batch.value]), own_odds)
+
+    def squares(self, questions: Questions, precision: torch.dtype = torch.float32) -> Tensor:
+        """Squared distances, as questions x entities."""
+        region, own = self.region(questions)
+        if precision not in self._prepared:
+            blocks = torch.arange(self.entities, device=self.device).split(_BLOCK)
+            self._prepared[precision] = [region.prepare(self.points(some), precision) for some in blocks]
+        parts = [region.squares(prepared) for prepared in self._prepared[precision]]
+        squares = torch.cat(parts, 1) if parts[1:] else parts[0]
+        cells = own.rows * squares.shape[1] + own.entities
+        squares.view(-1).scatter_reduce_(0, cells, further(squares.view(-1)[cells], own.odds).to(squares.dtype), "amax")
         return squares
 
     def paired(self, questions: Questions) -> Tensor:
@@ -49,20 +65,35 @@ class Ensemble:
         squares = [member.region(batch)[0].paired(member.points(batch.answer)[:, None]) for member in self.members]
         return torch.cat(squares, 1).mean(1)
 
-    def in_batches(
-        self, count: int, work: Callable[[Ids], Result], most: int = 8192, report: Report = lambda share: None
-    ) -> list[Result]:
-        """`work` on consecutive ranges of questions, each small enough that its distances fit in memory."""
+    @property
+    def batch_size(self) -> int:
+        """How many questions' distances fit in memory."""
         cells = 2**27 if self.device.type == "cuda" else 2**23 - 2**14  # the allocator reuses blocks under 32 MiB
+        return min(max(cells // self.entities // 32 * 32, 64), 8192)
 
-        def attempt(size: int) -> list[Result]:
-            results = []
-            for start in range(0, count, size):
-                results.append(work(np.arange(start, min(start + size, count))))
-                report(min(start + size, count) / count)
-            return results
+    def in_batches(self, count: int, work: Callable[[Ids], Result], most: int = 8192) -> list[Result]:
+        return in_batches(count, work, min(self.batch_size, most))
 
-        return within_memory(attempt, min(max(cells // self.entities // 32 * 32, 64), most))
+
+def in_batches(
+    count: int, work: Callable[[Ids], Result], size: int, going_on: Callable[[float], bool] = lambda share: True
+) -> list[Result]:
+    """`work` on consecutive ranges of questions, for as long as it is `going_on` after the share done."""
+
+    def attempt(size: int) -> list[Result]:
+        results = []
+        for start in range(0, count, size):
+            if start and not going_on(start / count):
+                break
+            results.append(work(np.arange(start, min(start + size, count))))
+        return results
+
+    return within_memory(attempt, size)
+
+
+def further(squares: Tensor, odds: Tensor) -> Tensor:
+    """A question's own terms lie further by their log odds."""
+    return (distances(squares) - odds.log()).square().clamp(max=FAR)
 
 
 def distances(squares: Tensor) -> Tensor:

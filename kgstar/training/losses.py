@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from kgstar.graph.facts import offsets_of, ranges
 from kgstar.graph.questions import Answers, Questions
-from kgstar.kernels.ragged import members
+from kgstar.kernels.ragged import members, pick
 from kgstar.kernels.softmax import softmax_gradient
 from kgstar.models.regions import Region
 from kgstar.training.devices import fast_precision
@@ -22,6 +22,7 @@ from kgstar.training.settings import Settings
 class Step:
     chosen: Tensor  # the batch's places among all questions
     batch: Batch
+    mine: Tensor | None  # in a team, the places of these questions in the batch that the candidates are for
     counted: Tensor | None  # a column that is 0 for the question that only holds padding
     candidates: Tensor
     points: Tensor
@@ -127,7 +128,8 @@ class SelfAdversarial(_Differentiated):
         return torch.cat([batch.answer, self._draw()])
 
     def losses(self, step: Step) -> Tensor:
-        answers, negatives = step.points.split([len(step.chosen), self._settings.negatives])
+        answers, negatives = step.points.tensor_split([-self._settings.negatives])
+        answers = pick(answers, step.mine)
         true, false = _distances(step.region.paired(answers[:, None])), _distances(self._squares(step, negatives))
         margin, shares = self._settings.margin, (-self._settings.temperature * false.detach()).softmax(1)
         return -functional.logsigmoid(margin - true) - (shares * functional.logsigmoid(false - margin)).sum(

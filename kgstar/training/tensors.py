@@ -6,15 +6,21 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+Tensors = dict[str, Tensor]
 
-def save_tensors(tensors: dict[str, Tensor], path: Path) -> None:
+
+def on_host(tensors: Tensors) -> Tensors:
+    return {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+
+
+def save_tensors(tensors: Tensors, path: Path) -> None:
     try:
-        save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, path)
+        save_file(on_host(tensors), path)
     except SafetensorError as error:
-        raise OSError(f"Cannot write {path}: {error}") from error
+        raise OSError(str(error)) from error
 
 
-def load_tensors(path: Path) -> dict[str, Tensor]:
+def load_tensors(path: Path) -> Tensors:
     try:
         return load_file(path)
     except SafetensorError as error:

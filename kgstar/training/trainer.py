@@ -1,155 +1,200 @@
-"""The training loop that every model shares, on CPU and GPU."""
+"""The training step that every model shares, on CPU and GPU, alone or in a team."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from kgstar.errors import KgstarError
-from kgstar.graph.facts import Facts
+from kgstar.graph.hashes import hashed, occur_in
 from kgstar.graph.questions import VALUE, all_questions, end_questions
-from kgstar.kernels.adam import DenseAdam, Weights
+from kgstar.kernels.adam import DenseAdam, Optimiser, Weights
 from kgstar.kernels.adam_cpu import LazyAdam
-from kgstar.models.base import ENTITIES, Model
-from kgstar.progress import Report
-from kgstar.training.devices import seeded, within_memory
+from kgstar.kernels.ragged import pick
+from kgstar.models.base import ENTITIES, Table
 from kgstar.training.dropout import Dropout
 from kgstar.training.embedding import Embedding
+from kgstar.training.job import Job
 from kgstar.training.layout import Batch, Layout
 from kgstar.training.losses import LOSSES, Step
-from kgstar.training.settings import Settings
+from kgstar.training.sharding import ShardedRows, part_of
+from kgstar.training.team import ALONE, Team
+from kgstar.training.tensors import Tensors
 
 WARM_UP_STEPS, ANNEALED_SHARE = 30, 0.7
-
-
-def train_parts(
-    model: Model,
-    facts: Facts,
-    entities: int,
-    relations: int,
-    settings: Settings,
-    device: torch.device,
-    seed: int,
-    report: Report,
-) -> list[Embedding]:
-    """A few short runs from different seeds rank better together than one long run that costs as much."""
-    parts: list[Embedding] = []
-
-    def overall(share: float) -> None:
-        report((len(parts) + share) / settings.parts)
-
-    for own_seed in np.random.SeedSequence(seed).generate_state(settings.parts).tolist():
-        parts.append(train(model, facts, entities, relations, settings, device, own_seed, overall))
-    return parts
-
-
-def train(
-    model: Model,
-    facts: Facts,
-    entities: int,
-    relations: int,
-    settings: Settings,
-    device: torch.device,
-    seed: int = 0,
-    report: Report = lambda share: None,
-) -> Embedding:
-    """Training stops when the rate has annealed to zero, after epochs that follow from the graph's size."""
-
-    def attempt(batch_size: int) -> Embedding:
-        negatives = settings.negatives * batch_size // settings.batch_size if settings.loss == "softmax" else None
-        fitting = replace(settings, batch_size=batch_size, negatives=negatives or settings.negatives)
-        with seeded(seed, device):
-            trainer = Trainer(model, facts, entities, relations, fitting, device)
-            for done in trainer.run():
-                report(done / trainer.steps)
-            return trainer.finish()
-
-    return within_memory(attempt, settings.batch_size, least=8)
+BLOCK = 1 << 15  # entities that are drawn, saved or sent at a time, so that no worker needs room for all
+# Continuing an embedding takes its news and a share of all questions each epoch, at a lower rate.
+REPLAYED_SHARE, CONTINUING_RATE = 0.06, 0.4
 
 
 class Trainer:
     """On a GPU a step has fixed shapes and never waits for the host, so it is recorded once and then replayed."""
 
-    def __init__(
-        self, model: Model, facts: Facts, entities: int, relations: int, settings: Settings, device: torch.device
-    ) -> None:
-        self._model, self._settings, self._device = model, settings, device
-        asked = (all_questions if settings.value_questions else end_questions)(facts, relations)
+    def __init__(self, job: Job, device: torch.device, team: Team = ALONE) -> None:
+        self._job, self._model, self._device, self._team = job, job.model, device, team
+        settings, ask = job.settings, all_questions if job.settings.value_questions else end_questions
+        asked = ask(job.facts, job.relations)
         asked = asked.take(asked.roles.argsort(kind="stable"))  # so that sorting a batch sorts it by role
-        self._loss = LOSSES[settings.loss](asked, entities, settings, device)
-        self._questions = Batch.of(self._loss.questions, device)
-        self._layout = Layout.of(self._questions, entities, relations, model, own_odds=settings.loss == "softmax")
-        self.steps = -(-settings.epochs * len(self._loss.questions) // settings.batch_size)
-        self._weights = {
-            name: Weights(
-                table.mean + table.spread * torch.randn(self._layout.shape_of(table), device=device),
-                settings.rate * (settings.gain_rate if table.gain else 1),
-                0 if table.gain else settings.decay,
-            )
-            for name, table in model.tables(settings.dimension).items()
-        }
-        self._optimiser = (DenseAdam if device.type == "cuda" else LazyAdam)(self._weights, self._schedule())
-        self._point_dropout, self._dimension_dropout = (
-            Dropout(settings.point_dropout),
-            Dropout(settings.dimension_dropout),
-        )
+        self._loss = LOSSES[settings.loss](asked, job.entities, settings, device)
+        asked, self._news = self._loss.questions, None
+        if job.news is not None:
+            news = ask(job.news, job.relations)
+            new = occur_in(hashed(asked.identity, asked.answers), hashed(news.identity, news.answers))
+            self._news = torch.from_numpy(np.flatnonzero(new)).to(device)
+        self._questions = Batch.of(asked, device)
+        self.layout = Layout.of(self._questions, job.entities, job.relations, self._model, settings.loss == "softmax")
+        self._replayed = int(np.ceil(REPLAYED_SHARE * len(asked)))
+        each_epoch = len(asked) if self._news is None else len(self._news) + self._replayed
+        self.done, self.planned = 0, -(-settings.epochs * each_epoch // settings.batch_size)
+        self._schedule = self._schedule_of(self.planned)
+        self._own = self._optimiser()
+        self._rows = ShardedRows(self._own, team) if team.size > 1 else self._own
+        self._point_dropout = Dropout(settings.point_dropout)
+        self._dimension_dropout = Dropout(settings.dimension_dropout)
         self._capacity, self._counted = self._padding()
+
+    @property
+    def steps(self) -> int:
+        return len(self._schedule)
 
     def run(self) -> Iterator[int]:
         """Train, and yield the number of steps done after each."""
-        step = _Replayed(self.step) if self._device.type == "cuda" else self.step
-        for done, chosen in zip(range(1, self.steps + 1), self.batches(), strict=False):
+        step = _Replayed(self.step) if self._device.type == "cuda" and self._team.size == 1 else self.step
+        for chosen in islice(self.batches(), self.done, None):
+            if self.done >= self.steps:
+                return
             step(chosen)
-            yield done
+            self.done += 1
+            yield self.done
+
+    def end_after(self, steps: int) -> None:
+        """Anneal the rate to zero by this step, which is at most the planned last one."""
+        self._schedule = torch.cat([self._schedule[: self.done], self._schedule_of(steps)[self.done :]])
+        self._own.resume(self.done, self._schedule)
+
+    def state(self) -> Iterator[Tensors]:
+        """All that a run needs to go on, the same for any team: the entities block by block, the rest in the first."""
+        held, cuda = self._own.state(), self._device.type == "cuda"
+        rest = {f"{name}.{field}": rows for name in held if name != ENTITIES for field, rows in held[name].items()}
+        rest |= {"done": torch.tensor(self.done), "schedule": self._schedule}
+        rest["random"] = torch.cuda.get_rng_state(self._device) if cuda else torch.get_rng_state()
+        for start, stop in blocks(self._job.entities):
+            fields = held[ENTITIES].items()
+            yield _finite(
+                {f"{ENTITIES}.{field}": self._team.joined(rows, start, stop) for field, rows in fields} | rest
+            )
+            rest = {}
+
+    def restore(self, state: Iterator[Tensors]) -> None:
+        """Take up what the leader has of a `state`. Numbers that it lacks, or gives as NaN, stay as they started."""
+        held = self._own.state()
+        for start, stop in blocks(self._job.entities):
+            block = self._team.told(next(state, {}))
+            for name, fields in held.items():
+                among_all, among_own = self._team.share(start, stop) if name == ENTITIES else (slice(None),) * 2
+                for field, rows in fields.items():
+                    if (given := block.get(f"{name}.{field}")) is not None:
+                        given = given[among_all].to(self._device)
+                        rows[among_own] = rows[among_own].where(given.isnan(), given)
+            if "done" in block:
+                self.done, self._schedule = int(block["done"]), block["schedule"].to(self._device)
+                self._own.resume(self.done, self._schedule)
+                if self._device.type == "cuda":
+                    torch.cuda.set_rng_state(block["random"], self._device)
+                else:
+                    torch.set_rng_state(block["random"])
 
     def finish(self) -> Embedding:
-        self._optimiser.finish()
-        tables = {name: weights.values for name, weights in self._weights.items()}
-        if not all(table.isfinite().all() for table in tables.values()):
-            raise KgstarError("Training diverged, so no model was kept. Try another --seed or --recipe.")
-        return Embedding(self._model, self._settings, self._layout, tables)
+        """Only the leader gets the entities."""
+        tables, team, entities = self._own.finish(), self._team, self._job.entities
+        if team.size > 1:
+            owned, whole = tables[ENTITIES], entities * (team.rank == 0)
+            tables[ENTITIES] = owned.new_empty(whole, owned.shape[1])
+            for start, stop in blocks(entities):
+                tables[ENTITIES][start:stop] = team.joined(owned, start, stop)[:whole]
+        return Embedding(self._model, self._job.settings, self.layout, _finite(tables))
 
     def batches(self) -> Iterator[Tensor]:
-        size, count = self._settings.batch_size, len(self._loss.questions)
-        waiting = torch.empty(0, dtype=torch.long, device=self._device)
+        size, count, device = self._job.settings.batch_size, len(self._questions.role), self._device
+        random = torch.Generator(device).manual_seed(self._job.seed + 1)  # its own, so that resuming can replay it
+        waiting = torch.empty(0, dtype=torch.long, device=device)
         while True:
-            waiting = torch.cat([waiting, torch.randperm(count, device=self._device)])
+            epoch = torch.randperm(count, generator=random, device=device)
+            if self._news is not None:
+                epoch = torch.cat([self._news, epoch[: self._replayed]])
+                epoch = epoch[torch.randperm(len(epoch), generator=random, device=device)]
+            waiting = torch.cat([waiting, epoch])
             whole = len(waiting) // size * size
             batches, waiting = waiting[:whole].view(-1, size), waiting[whole:]
             yield from batches if batches.is_cuda else batches.sort(1).values
 
     def step(self, chosen: Tensor) -> None:
-        model, settings, bare = self._model, self._settings, None
+        model, settings, team, bare, mine = self._model, self._job.settings, self._team, None, None
         if settings.bare_share and len(self._questions.key):
             bare = torch.rand(len(chosen), device=self._device) < settings.bare_share
-            bare &= self._questions.role[chosen] < VALUE * self._layout.relations
+            bare &= self._questions.role[chosen] < VALUE * self.layout.relations
         batch = self._questions.take(chosen, self._capacity, bare)
         candidates = self._loss.candidates(batch)
-        rows = self._optimiser.rows(ENTITIES, torch.cat([candidates, batch.anchor, batch.value]))
+        rows = self._rows.rows(ENTITIES, torch.cat([candidates, batch.anchor, batch.value]))
         points, anchors, values = model.points(rows).split([len(candidates), len(chosen), len(batch.value)])
         anchors, values = self._point_dropout(anchors), self._point_dropout(values)
-        asked, own_odds = self._layout.look_up(model, settings.dimension, batch, anchors, values, self._optimiser.rows)
+        asked, own_odds = self.layout.look_up(model, settings.dimension, batch, anchors, values, self._rows.rows)
+        if team.size > 1:
+            mine = torch.arange(team.rank, len(chosen), team.size, device=self._device)
+            (asked, own_odds), batch, chosen = part_of(asked, own_odds, mine), batch.take(mine), chosen[mine]
         region = model.region(asked)
         if settings.dimension_dropout:
-            region = region.thinned(self._dimension_dropout.mask(anchors))
-        self._loss.backward(Step(chosen, batch, self._counted, candidates, points, region, own_odds))
-        self._optimiser.step()
+            region = region.thinned(pick(self._dimension_dropout.mask(anchors), mine))
+        self._loss.backward(Step(chosen, batch, mine, self._counted, candidates, points, region, own_odds))
+        self._rows.step()
 
-    def _schedule(self) -> Tensor:
-        step = torch.arange(self.steps, device=self._device)
-        if not self._settings.anneal:
-            return torch.ones(self.steps, device=self._device)
-        return ((step + 1) / WARM_UP_STEPS).clamp(max=1) * ((1 - step / self.steps) / ANNEALED_SHARE).clamp(max=1)
+    def _optimiser(self) -> Optimiser:
+        settings = self._job.settings
+        rate = settings.rate * (1 if self._news is None else CONTINUING_RATE)
+        weights = {
+            name: Weights(
+                self._drawn(table, self._team if name == ENTITIES else ALONE),
+                rate * (settings.gain_rate if table.gain else 1),
+                0 if table.gain else settings.decay,
+            )
+            for name, table in self._model.tables(settings.dimension).items()
+        }
+        return (DenseAdam if self._device.type == "cuda" else LazyAdam)(weights, self._schedule)
+
+    def _drawn(self, table: Table, owners: Team) -> Tensor:
+        count, width = self.layout.shape_of(table)
+        rows = torch.empty(owners.share(0, count)[1].stop, width, device=self._device)
+        for start, stop in blocks(count):
+            among_all, among_own = owners.share(start, stop)
+            rows[among_own] = torch.randn(stop - start, width, device=self._device)[among_all]
+        return rows.mul_(table.spread).add_(table.mean)
+
+    def _schedule_of(self, steps: int) -> Tensor:
+        step = torch.arange(steps, device=self._device)
+        if not self._job.settings.anneal:
+            return torch.ones(steps, device=self._device)
+        return ((step + 1) / WARM_UP_STEPS).clamp(max=1) * ((1 - step / steps) / ANNEALED_SHARE).clamp(max=1)
 
     def _padding(self) -> tuple[int | None, Tensor | None]:
         """On a GPU, room for a batch's pairs, up to six standard deviations. Its last question takes the padding."""
-        if self._device.type != "cuda":
+        if self._device.type != "cuda" or self._team.size > 1:
             return None, None
-        size, counts = self._settings.batch_size, self._loss.questions.rows.counts
-        capacity = size * counts.mean() + 6 * size**0.5 * counts.std()
+        size, counts = self._job.settings.batch_size, self._loss.questions.rows.counts
+        drawn = [counts] if self._news is None or not len(self._news) else [counts, counts[self._news.cpu().numpy()]]
+        capacity = max(size * some.mean() + 6 * size**0.5 * some.std() for some in drawn)
         return 32 * -int(-capacity // 32), (torch.arange(size, device=self._device) < size - 1)[:, None]
+
+
+def blocks(count: int) -> list[tuple[int, int]]:
+    return [(start, min(start + BLOCK, count)) for start in range(0, count, BLOCK)]
+
+
+def _finite(tensors: Tensors) -> Tensors:
+    if not all(tensor.sum().isfinite() for tensor in tensors.values()):
+        raise KgstarError("Training diverged, so no model was kept. Try another --seed or --recipe.")
+    return tensors
 
 
 class _Replayed:

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
+from kgstar.drafts import replacing
 from kgstar.graph.statements import Statements
-from kgstar.storage import replacing
 from kgstar.writers import nodes, star, tables, turtle
 from kgstar.writers.formats import STDOUT, Format, compression_of
 from kgstar.writers.losses import in_default_graph

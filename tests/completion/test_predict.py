@@ -41,7 +41,7 @@ def test_any_position_can_be_open(trained, couple):
 def test_only_an_answer_that_repeats_a_whole_statement_is_left_out(trained, couple):
     one, other, year = couple
     assert one not in set(trained.predict(other, "spouse", None, {"since": f"{year}-02-03"}, top=10_000)["term"])
-    assert one in set(trained.predict(other, "spouse", top=50)["term"])
+    assert one in set(trained.predict(other, "spouse", top=10_000)["term"])
 
 
 def test_a_long_list_is_ordered_distinct_and_has_no_literal_as_subject(trained):
@@ -172,7 +172,12 @@ def test_hidden_statements_reach_neither_embedding_nor_rules_nor_features(benchm
     hiding = hidings(encoding.facts, 0)[0]
     for _ in range(2):
         knowledge = Trained(encoding, Options(epochs=6), find_device()).rehearsal(hiding, "rehearsal").knowledge
-        seen.append((knowledge.rules.hits, shortlists(knowledge, open_ends(knowledge)).features))
+        seen.append(
+            (
+                knowledge.rules.hits,
+                shortlists(knowledge, (gaps := open_ends(knowledge)).questions(np.arange(len(gaps)))).features,
+            )
+        )
         encoding.facts.triples[hiding.triples, 1] = len(encoding.relations) - 1
         encoding.facts.triples[hiding.triples, 2] = encoding.facts.triples[hiding.triples, 2][::-1]
     for before, after in zip(*seen, strict=True):

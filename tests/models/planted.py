@@ -11,9 +11,10 @@ from kgstar.graph.facts import Facts
 from kgstar.graph.questions import Answers, end_questions
 from kgstar.models import find_model
 from kgstar.training.ensemble import Ensemble
+from kgstar.training.job import Job
 from kgstar.training.ranks import filtered_ranks
+from kgstar.training.running import train
 from kgstar.training.settings import Shape
-from kgstar.training.trainer import train
 
 DEVICES = ["cpu", *["cuda:0"] * torch.cuda.is_available()]
 PEOPLE = 120
@@ -83,10 +84,14 @@ def planted():
     return Facts.of(given), {pattern: Facts.of(rows) for pattern, rows in withheld.items()}
 
 
-def fit(name, recipe="default", device="cpu", seed=0, **changes):
+def job(name, recipe="default", seed=0, **changes):
     facts, model = planted()[0], find_model(name, recipe)
     settings = model.settings(Shape(len(facts), len(facts.pairs), ENTITIES, len(RELATIONS)))
-    return train(model, facts, ENTITIES, len(RELATIONS), replace(settings, **changes), torch.device(device), seed)
+    return Job(name, recipe, facts, ENTITIES, len(RELATIONS), replace(settings, **changes), seed)
+
+
+def fit(name, recipe="default", device="cpu", seed=0, **changes):
+    return train(job(name, recipe, seed, **changes), torch.device(device))
 
 
 fitted = cache(fit)

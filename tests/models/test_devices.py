@@ -4,11 +4,9 @@ import pytest
 import torch
 
 from kgstar import KgstarError
-from kgstar.models import find_model
 from kgstar.training.devices import find_device, within_memory
-from kgstar.training.settings import Shape
 from kgstar.training.trainer import Trainer
-from tests.models.planted import ENTITIES, RELATIONS, fit, planted
+from tests.models.planted import fit, job
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
@@ -46,8 +44,7 @@ def test_training_goes_on_when_a_gpu_really_runs_out_of_memory(caplog):
 @needs_gpu
 @pytest.mark.parametrize(("name", "recipe"), [("shrinke", "default"), ("shrinke", "paper"), ("expressive", "base")])
 def test_a_step_on_a_gpu_never_waits_for_the_host(name, recipe):
-    facts, model, sizes = planted()[0], find_model(name, recipe), (ENTITIES, len(RELATIONS))
-    trainer = Trainer(model, facts, *sizes, model.settings(Shape(len(facts), len(facts.pairs), *sizes)), find_device())
+    trainer = Trainer(job(name, recipe), find_device())
     chosen = next(trainer.batches())
     trainer.step(chosen)
     torch.cuda.set_sync_debug_mode("error")

@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from kgstar import KgstarError
+from kgstar.drafts import replacing
 from kgstar.graph.files import load_encoding, load_names
-from kgstar.storage import Storage, replacing
+from kgstar.storage import Storage
 
 
 def put(storage, name, text):
@@ -60,7 +61,7 @@ def test_a_reader_is_told_when_its_stage_was_replaced(tmp_path):
     [
         ('{"format": 99}', "has format 99"),
         ('{"format": 1, "sta', "is damaged"),
-        ('{"format": 1, "stages": {"a": {"folder": "..", "made_from": "", "notes": {}}}}', "is damaged"),
+        ('{"format": 1, "stages": {"a": {"folder": "..", "made_from": "", "notes": {}, "files": {}}}}', "is damaged"),
     ],
 )
 def test_unreadable_manifest(tmp_path, manifest, message):
@@ -82,7 +83,7 @@ def test_each_cut_file_of_the_graph_is_noticed(ingest, workspace):
 
 def test_a_file_is_replaced_only_by_a_whole_one(tmp_path):
     (target := tmp_path / "out").write_text("old")
-    with pytest.raises(OSError, match="full"), replacing(target) as draft:
+    with pytest.raises(KgstarError, match="out: full"), replacing(target) as draft:
         draft.write_text("half")
         raise OSError("full")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

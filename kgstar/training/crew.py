@@ -1,0 +1,94 @@
+"""Under torchrun, the first process runs the command, and the others help it with each embedding that it trains."""
+
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numba
+import torch
+from torch import distributed
+
+from kgstar.errors import KgstarError
+from kgstar.training.embedding import Embedding
+from kgstar.training.job import Job
+from kgstar.training.running import Oversight, train
+from kgstar.training.team import ALONE, LOST, Team
+
+SILENCE, IDLING = timedelta(minutes=10), timedelta(days=30)  # how long to wait within a job, and for the next one
+
+
+@dataclass
+class _Crew:
+    idle: Team = ALONE
+    working: Team = ALONE
+    busy: bool = False
+
+
+_crew = _Crew()
+
+
+def crew_size() -> int:
+    return _crew.working.size
+
+
+@contextmanager
+def assembled() -> Iterator[None]:
+    """The first process runs the block. The others exit when it is done."""
+    gpus = torch.cuda.is_available()
+    before = signal.signal(signal.SIGTERM, _stop)  # torchrun sends it to the rest when one worker fails
+    try:
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if gpus else "gloo", timeout=IDLING)
+    except (RuntimeError, ValueError) as error:
+        raise KgstarError(f"The workers could not meet: {error}") from error
+    rank, size = distributed.get_rank(), distributed.get_world_size()
+    _crew.idle, _crew.working = Team(rank, size), Team(rank, size, distributed.new_group(timeout=SILENCE))
+    try:
+        if rank:
+            _follow()
+            raise SystemExit(0)
+        _share_cores(1)
+        try:
+            yield
+        finally:
+            if not _crew.busy:
+                _crew.idle.told({})
+    finally:
+        _crew.idle = _crew.working = ALONE
+        signal.signal(signal.SIGTERM, before)
+        distributed.destroy_process_group()
+
+
+def train_together(job: Job, device: torch.device, oversight: Oversight) -> Embedding:
+    if crew_size() == 1:
+        return train(job, device, oversight)
+    if crew_size() > job.settings.batch_size:
+        raise KgstarError(f"This graph has work for at most {job.settings.batch_size} workers.")
+    _crew.busy = True
+    _crew.idle.told(job.tensors() | {"cuda": torch.tensor(device.type == "cuda")})
+    _share_cores(int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    embedding = train(job, device, oversight, _crew.working)
+    _share_cores(1)
+    _crew.busy = False
+    return embedding
+
+
+def _follow() -> None:
+    _share_cores(int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    while message := _crew.idle.told({}):
+        device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if message["cuda"] else "cpu")
+        train(Job.of(message), device, team=_crew.working)
+
+
+def _share_cores(processes: int) -> None:
+    """torchrun gives each process one thread, which leaves cores idle, most of all while the first one searches."""
+    threads = max(1, numba.config.NUMBA_NUM_THREADS // processes)
+    numba.set_num_threads(threads)
+    torch.set_num_threads(threads)
+
+
+def _stop(*_: object) -> None:
+    _crew.busy = True
+    raise KgstarError(LOST)
