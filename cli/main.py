@@ -67,6 +67,7 @@ def main(context: click.Context) -> None:
     """
     # OpenMP's threads spin while they wait. By default they spin so long that a busy machine trains 20 times slower.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch's large tables on huge pages, as NumPy's are
     log, handler = logging.getLogger("kgstar"), Stderr()
     log.setLevel(logging.INFO)
     log.addHandler(handler)

@@ -2,18 +2,21 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from kgstar.completion.nearness import Exact, Numbers
+from kgstar.evidence.filed import are_filed
 from kgstar.graph.columns import Mask, best_of_groups
 from kgstar.graph.facts import Ids, offsets_of
-from kgstar.graph.questions import Questions
+from kgstar.graph.questions import Answers, Filed, Questions
+from kgstar.kernels.compiled import Array, array_of, f32, serial, store
 from kgstar.kernels.select import dots, nearest
 from kgstar.models.regions import Ellipsoid, product
-from kgstar.training.ensemble import FAR, Ensemble, distances, further
+from kgstar.training.ensemble import FAR, Ensemble, distances, further, raise_to
 
 FEWEST_ENTITIES = 24_000  # below this, scoring all is as quick
 POPULAR, OPENED = 2048, 12  # every question opens the cells of the commonest entities, and so many others
@@ -43,25 +46,32 @@ class Cells:
             placed = embedding.points(members.clamp(min=0)).masked_fill_(members[:, None] < 0, _REMOTE)
             points.copy_(Ellipsoid.prepare(placed, precision))
         self._squares = self._centres.new_empty(0, size)
+        self._known_places: WeakKeyDictionary[Answers, Ids] = WeakKeyDictionary()
 
-    def near(self, questions: Questions, barred: tuple[Ids, Ids], unfit: tuple[Mask, Mask]) -> "Opened":
+    def near(self, questions: Questions, known: Answers, barred: Filed, unfit: tuple[Mask, Mask]) -> "Opened":
         """Valid until the next call. `unfit` marks some questions, and entities that answer none of those."""
         region, own = self._embedding.region(questions)
         assert isinstance(region, Ellipsoid)
-        lifted, count = region.lifted(self._precision), len(questions)
+        lifted, rows = region.lifted(self._precision), own.rows.numpy()
         chosen = nearest(product(lifted, self._centres), min(OPENED, len(self._centres)))[0] + self._popular
-        cells = torch.cat([torch.arange(self._popular).expand(count, -1), chosen], 1)
-        own_places = torch.from_numpy(self.places)[own.entities].clamp(min=0)
-        own_squares = dots(lifted[own.rows], self.points.flatten(0, 1), own_places[:, None])[0][:, 0]
-        rows, entities = np.concatenate([own.rows, barred[0]]), np.concatenate([own.entities, barred[1]])
-        floors = torch.cat([further(own_squares, own.odds), torch.full((len(barred[0]),), FAR)])
-        squares, places = self._scored(lifted, cells), self.places[entities]
+        cells = torch.cat([torch.arange(self._popular).expand(len(questions), -1), chosen], 1)
+        squares, places = self._scored(lifted, cells), self.places[own.entities.numpy()]
+        own_squares = dots(lifted[rows], self.points.flatten(0, 1), torch.from_numpy(places.clip(0))[:, None])[0]
+        floors = further(own_squares[:, 0], own.odds)
         moved, opened = np.nonzero(cells.numpy()[rows] == places[:, None] // self._size)
         flat = (rows[moved] * cells.shape[1] + opened) * self._size + places[moved] % self._size
-        squares.view(-1).scatter_reduce_(0, torch.from_numpy(flat), floors[moved].to(squares.dtype), "amax")
-        codes = rows * len(self.places) + entities
+        raise_to(squares, torch.from_numpy(flat), floors[moved])
+        _bar(array_of(squares), cells.numpy(), barred.starts, barred.counts, self._places_of(known))
+        codes = rows * len(self.places) + own.entities.numpy()
         order = np.lexsort((floors.numpy(), codes))
-        return Opened(self, lifted, cells.numpy(), squares, codes[order], floors.numpy()[order], unfit)
+        return Opened(self, lifted, cells.numpy(), squares, codes[order], floors.numpy()[order], barred, unfit)
+
+    def _places_of(self, known: Answers) -> Ids:
+        """Its entities' places, sorted under each key, so that those in one cell are a range."""
+        if known not in self._known_places:
+            keys = np.repeat(np.arange(len(known.offsets) - 1), np.diff(known.offsets))
+            self._known_places[known] = np.sort(keys << 32 | self.places[known.entities] + 1).astype(np.int32) - 1
+        return self._known_places[known]
 
     def _scored(self, lifted: Tensor, cells: Tensor) -> Tensor:
         """Questions x the places of their cells. It goes cell by cell, so that each is read once."""
@@ -86,8 +96,9 @@ class Opened:
     lifted: Tensor
     cells: Ids  # questions x the cells that they opened
     squares: Tensor
-    codes: Ids  # sorted: question * entities + entity, for own terms and barred answers
+    codes: Ids  # sorted: question * entities + entity, for own terms
     floors: Numbers  # their squared distances
+    barred: Filed
     unfit: tuple[Mask, Mask]
 
     def nearest(self, count: int) -> tuple[Ids, Numbers]:
@@ -103,8 +114,21 @@ class Opened:
         codes = np.arange(len(entities))[:, None] * len(self.index.places) + entities
         last = np.searchsorted(self.codes, codes, side="right") - 1
         squares = np.where(self.codes[last] == codes, self.floors[last], squares)
-        squares[(places < 0) | (self.unfit[0][:, None] & self.unfit[1][entities])] = FAR
+        squares[
+            (places < 0) | are_filed(self.barred, entities) | (self.unfit[0][:, None] & self.unfit[1][entities])
+        ] = FAR
         return distances(torch.from_numpy(squares)).numpy()
+
+
+@serial
+def _bar(squares: Array, cells: Array, starts: Array, counts: Array, places: Array) -> None:
+    size = squares.shape[1] // cells.shape[1]
+    for q in range(len(cells)):
+        row, barred = squares[q], places[starts[q] : starts[q] + counts[q]]
+        for opened in range(cells.shape[1] if len(barred) else 0):
+            first = cells[q, opened] * size
+            for place in barred[np.searchsorted(barred, first) : np.searchsorted(barred, first + size)]:
+                store(row, opened * size + place - first, f32(FAR))
 
 
 def _balanced(embedding: Ensemble, entities: Ids, size: int) -> tuple[Tensor, Ids]:

@@ -204,7 +204,7 @@ class Completer:
         roles, sizes = roles[firsts(groups)], np.bincount(groups)
         single = np.bincount(roles, sizes == 1, 3 * relations) / (np.bincount(roles, minlength=3 * relations) + 1)
         return (single[questions.roles] >= SINGLE_VALUED) & (
-            knowledge.stated.spans(claims(questions, relations))[1] > 0
+            knowledge.stated.under(claims(questions, relations)).counts > 0
         )
 
     def _terms(self, ids: Ids) -> list[str]:

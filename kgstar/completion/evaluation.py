@@ -13,6 +13,7 @@ from kgstar.completion.options import Options
 from kgstar.completion.ranking import Ranker
 from kgstar.completion.trained import Trained
 from kgstar.errors import KgstarError
+from kgstar.evidence.filed import are_filed
 from kgstar.graph import columns
 from kgstar.graph.encoding import Encoding, encode
 from kgstar.graph.facts import Facts, Ids
@@ -98,12 +99,12 @@ def _in_ids(encoding: Encoding, statements: Statements) -> Facts:
 
 def _listed_ranks(ranker: Ranker, questions: Questions, true: Answers) -> Ranks:
     """Ranks in the lists that `predict` gives. Other true answers are filtered only after it has answered."""
-    ranks, crowded = np.full(len(questions), np.inf), true.spans(questions.identity)[1] > DEEPEST // 4
+    ranks, crowded = np.full(len(questions), np.inf), true.under(questions.identity).counts > DEEPEST // 4
     for rows, top in ((np.flatnonzero(~crowded), DEEPEST + DEEPEST // 4), (np.flatnonzero(crowded), 5 * DEEPEST)):
         for some in np.array_split(rows, 1 + len(rows) // 2048) if len(rows) else ():
-            batch, width = questions.take(some), ranker.knowledge.embedding.entities + 1
-            listed, (owners, entities) = ranker.entities(batch, top).answers, true.of(batch.identity)
-            wrong = ~np.isin(np.arange(len(some))[:, None] * width + listed, owners * width + entities)
+            batch = questions.take(some)
+            listed = ranker.entities(batch, top).answers
+            wrong = ~are_filed(true.under(batch.identity), listed)
             found, places = np.nonzero(listed == batch.answers[:, None])
             ranks[some[found]] = 1 + wrong.cumsum(1)[found, places]
     return np.where(ranks > DEEPEST, np.inf, ranks)

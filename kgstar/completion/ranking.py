@@ -11,13 +11,14 @@ from kgstar.completion.learner import Learner, fit_choice
 from kgstar.completion.nearness import Exact, Numbers
 from kgstar.completion.rehearsal import Rehearsal
 from kgstar.completion.shortlist import LOG_SHARE, Knowledge, Shortlist
+from kgstar.evidence.filed import are_filed
 from kgstar.graph.facts import Facts, Ids
 from kgstar.graph.questions import Answers, Questions, all_questions, end_questions
 from kgstar.training.ensemble import exclude, in_batches
 
 SIZES = (40, 20)
 MOST_QUESTIONS, MOST_PREDICATE_QUESTIONS, PREDICATES = 40_000, 800, 24
-MOST_DISTANCES, FEWEST_QUESTIONS = 4 * 10**9, 5000  # with many entities, fewer questions are rehearsed
+MOST_ENTITIES = 100_000  # with more, the rehearsal's questions are asked roughly
 LEAST_GAIN = 0.01  # in MRR: about what the real embedding's further parts add to a rehearsal's one
 UNREHEARSED = 0.25  # scales the embedding's own shares on a graph too small to rehearse on
 
@@ -46,7 +47,7 @@ class Ranker:
 
         def rank(chosen: Ids) -> tuple[Ids, Numbers]:
             batch = questions.take(chosen)
-            shortlist = self.knowledge.shortlist(batch, self._repeats.of(batch.identity), SIZES)
+            shortlist = self.knowledge.shortlist(batch, self._repeats, batch.identity, SIZES)
             shares = _shares(self.of_entities, shortlist.features, shortlist.candidates)
             answers, confidences = _best_first(shortlist.candidates, shares[:, :-1])
             if top > (answers >= 0).sum(1).min():
@@ -66,6 +67,10 @@ class Ranker:
 def repeats(facts: Facts, relations: int) -> Answers:
     questions = all_questions(facts, relations)
     return Answers(questions.identity, questions.answers)
+
+
+def _is_huge(knowledge: Knowledge) -> bool:
+    return knowledge.embedding.entities > MOST_ENTITIES and knowledge.cells is not None
 
 
 def _about(facts: Facts, anchors: Ids) -> Facts:
@@ -95,8 +100,7 @@ def _entity_cases(rehearsal: Rehearsal, random: np.random.Generator, budget: Bud
     questions = ask(rehearsal.hidden(siblings=True), knowledge.relations)
     unknown = np.bincount(questions.rows.owners, ~rehearsal.present[questions.rows.pairs[:, 1]], len(questions))
     askable = rehearsal.present[questions.anchors] & (unknown == 0) & knowledge.vocabulary.answerable[questions.answers]
-    affordable = max(MOST_DISTANCES // knowledge.embedding.entities, FEWEST_QUESTIONS)
-    most = min(MOST_QUESTIONS, affordable) if knowledge.evidence else FEWEST_QUESTIONS
+    most = MOST_QUESTIONS if knowledge.evidence else MOST_QUESTIONS // 8
     questions = questions.take(random.permutation(np.flatnonzero(askable))[:most])
     known, true = (
         repeats(_about(facts, questions.anchors), knowledge.relations) for facts in (knowledge.facts, rehearsal.facts)
@@ -104,15 +108,14 @@ def _entity_cases(rehearsal: Rehearsal, random: np.random.Generator, budget: Bud
 
     def describe(chosen: Ids) -> Cases:
         batch = questions.take(chosen)
-        shortlist = knowledge.shortlist(batch, known.of(batch.identity), SIZES)
+        shortlist = knowledge.shortlist(batch, known, batch.identity, SIZES, roughly=_is_huge(knowledge))
         # Another hidden answer is no wrong one, so it is taken off the list.
-        rows, entities = true.of(batch.identity)
-        width, candidates = knowledge.embedding.entities, shortlist.candidates
-        also_right = np.isin(np.arange(len(batch))[:, None] * width + candidates, rows * width + entities)
+        candidates = shortlist.candidates
+        also_right = are_filed(true.under(batch.identity), candidates)
         candidates[also_right & (candidates != batch.answers[:, None])] = -1
         return candidates, shortlist.features.astype(np.float16), batch.answers
 
-    deadline, size = budget.deadline(share), min(knowledge.embedding.batch_size, 1024)
+    deadline, size = budget.deadline(share), 2048 if _is_huge(knowledge) else min(knowledge.embedding.batch_size, 1024)
     return in_batches(
         len(questions), describe, size, lambda done: done * len(questions) < 1000 or not budget.overdue(deadline)
     )
@@ -121,12 +124,11 @@ def _entity_cases(rehearsal: Rehearsal, random: np.random.Generator, budget: Bud
 def _predicate_cases(rehearsal: Rehearsal, random: np.random.Generator, rehearsals: int) -> list[Cases]:
     facts, knowledge = rehearsal.hidden(siblings=True), rehearsal.knowledge
     askable = np.flatnonzero(rehearsal.present[facts.triples[:, ::2]].all(1))
-    most = min(MOST_PREDICATE_QUESTIONS, max(MOST_DISTANCES // knowledge.embedding.entities // PREDICATES // 2, 60))
-    facts = facts.take(random.permutation(askable)[: most // rehearsals])
+    facts = facts.take(random.permutation(askable)[: MOST_PREDICATE_QUESTIONS // rehearsals])
     if not len(facts):
         return []
     known = repeats(_about(knowledge.facts, facts.triples[:, 0]), knowledge.relations)
-    return [(*_predicate_shortlist(knowledge, facts, known, PREDICATES), facts.triples[:, 1])]
+    return [(*_predicate_shortlist(knowledge, facts, known, PREDICATES, _is_huge(knowledge)), facts.triples[:, 1])]
 
 
 def _fit_if_better(cases: list[Cases], trusted: bool, seed: int) -> Learner | None:
@@ -152,7 +154,9 @@ def _reciprocal_ranks(scores: Numbers, hits: Ids) -> np.ndarray:
     return np.bincount(rows, 1 / (scores[rows] >= scores[rows, places, None]).sum(1), len(hits))
 
 
-def _predicate_shortlist(knowledge: Knowledge, ends: Facts, known: Answers, size: int) -> tuple[Ids, Numbers]:
+def _predicate_shortlist(
+    knowledge: Knowledge, ends: Facts, known: Answers, size: int, roughly: bool = False
+) -> tuple[Ids, Numbers]:
     """The predicates that suit both ends best, each described as the object is when it is asked for."""
     census, relations = knowledge.census, knowledge.relations
     predicates = np.flatnonzero(census.slot_sizes[:relations])
@@ -167,11 +171,11 @@ def _predicate_shortlist(knowledge: Knowledge, ends: Facts, known: Answers, size
 
     def describe(some: Ids) -> tuple[Ids, Numbers]:
         batch = questions.take(some)
-        shortlist = knowledge.shortlist(batch, known.of(batch.identity), (2, 1), included=batch.answers)
+        shortlist = knowledge.shortlist(batch, known, batch.identity, (2, 1), batch.answers, roughly)
         features, _, listed = shortlist.about(batch.answers)
         return np.where(listed, batch.roles, -1), features.astype(np.float32)
 
-    parts = knowledge.embedding.in_batches(len(questions), describe)
+    parts = (knowledge if roughly else knowledge.embedding).in_batches(len(questions), describe)
     candidates, features = (np.concatenate(column) for column in zip(*parts, strict=True))
     return candidates.reshape(chosen.shape), features.reshape(*chosen.shape, -1)
 

@@ -36,8 +36,9 @@ class Described:
 
 
 def shortlists(knowledge: Knowledge, questions: Questions, included: Ids | None = None) -> Shortlist:
-    barred = knowledge.stated.of(claims(questions, knowledge.relations))
-    return knowledge.shortlist(questions, barred, SIZES, included, roughly=True)
+    return knowledge.shortlist(
+        questions, knowledge.stated, claims(questions, knowledge.relations), SIZES, included, roughly=True
+    )
 
 
 @dataclass(frozen=True)

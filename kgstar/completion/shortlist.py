@@ -17,8 +17,19 @@ from kgstar.evidence.links import Links, Members, known_members, links_of
 from kgstar.evidence.paths import Rules, mine
 from kgstar.evidence.resemblance import RESEMBLANCES, resemblances
 from kgstar.graph.columns import Mask
-from kgstar.graph.facts import Facts, Ids, offsets_of
-from kgstar.graph.questions import SUBJECT, VALUE, Answers, Questions, all_questions, answered, claims, end_questions
+from kgstar.graph.facts import Facts, Ids
+from kgstar.graph.hashes import Hashes
+from kgstar.graph.questions import (
+    SUBJECT,
+    VALUE,
+    Answers,
+    Filed,
+    Questions,
+    all_questions,
+    answered,
+    claims,
+    end_questions,
+)
 from kgstar.models.regions import Ellipsoid
 from kgstar.training.devices import fast_precision
 from kgstar.training.ensemble import FAR, Ensemble, Result, distances, exclude, in_batches
@@ -106,17 +117,19 @@ class Knowledge:
     def shortlist(
         self,
         questions: Questions,
-        barred: tuple[Ids, Ids],
+        known: Answers,
+        keys: Hashes,
         sizes: tuple[int, int],
         included: Ids | None = None,
         roughly: bool = False,
     ) -> Shortlist:
-        """So many from the embedding, then so many from the graph. `barred` has sorted rows, and their entities.
+        """So many from the embedding, then so many from the graph. Those `known` under its key are barred.
 
         An `included` entity is listed whether it is likely or not. A search asks so much that it does so `roughly`: in
         the device's fast precision, and on a large graph through `cells`.
         """
-        near = self._near(questions, barred, roughly)
+        barred = known.under(keys)
+        near = self._near(questions, known, barred, roughly)
         nearest, log_total = near.nearest(sizes[0])
         candidates = np.full((len(questions), sizes[0] + sizes[1] * self.evidence), -1, np.int64)
         candidates[:, : nearest.shape[1]] = nearest
@@ -137,7 +150,7 @@ class Knowledge:
             back,
             back - back.min(1, keepdims=True),
         ]
-        about = self._about(questions, asked, total, barred[0])
+        about = self._about(questions, asked, total, barred.counts)
         parts = [
             np.stack(embedded, axis=2),
             self._resemblances(questions, asked, candidates),
@@ -148,24 +161,22 @@ class Knowledge:
         ]
         return Shortlist(candidates, np.concatenate(parts, axis=2, dtype=np.float32), witnesses, near)
 
-    def _near(self, questions: Questions, barred: tuple[Ids, Ids], roughly: bool) -> Nearness:
+    def _near(self, questions: Questions, known: Answers, barred: Filed, roughly: bool) -> Nearness:
         for_subject, device = questions.roles // self.relations == SUBJECT, self.embedding.device
         if roughly and self.cells:
-            return self.cells.near(questions, barred, (for_subject, self.vocabulary.literal))
+            return self.cells.near(questions, known, barred, (for_subject, self.vocabulary.literal))
         squares = self.embedding.squares(questions, fast_precision(device) if roughly else torch.float32)
         never, literal = self._never
-        exclude(squares, *barred)
+        exclude(squares, *barred.listed())
         squares[torch.from_numpy(np.flatnonzero(for_subject)).to(device)[:, None], literal] = FAR
         return Exact(squares.index_fill_(1, never, FAR))
 
-    def _support(self, asked: Members, roles: Ids, barred: tuple[Ids, Ids], candidates: Ids) -> tuple[Numbers, Ids]:
+    def _support(self, asked: Members, roles: Ids, barred: Filed, candidates: Ids) -> tuple[Numbers, Ids]:
         if not self.evidence:
             nothing = np.full((*candidates.shape, support.KINDS, support.WITNESS), -1, np.int32)
             return np.zeros((*candidates.shape, support.FEATURES), np.float32), nothing
-        entities = barred[1].astype(np.int32)
-        bars = Members(offsets_of(np.bincount(barred[0], minlength=len(roles))), entities, entities)
         features, witnesses = support.gather(
-            self.links, self.rules, asked, roles.astype(np.int64), bars, self._allowed, candidates
+            self.links, self.rules, asked, roles.astype(np.int64), barred, self._allowed, candidates
         )
         return np.log1p(20 * features), witnesses
 
@@ -193,13 +204,13 @@ class Knowledge:
             back[rows[some], places[some]] = distances(self.embedding.paired(asked.take(some))).cpu().numpy()
         return back.clip(max=60)
 
-    def _about(self, questions: Questions, asked: Members, log_total: Numbers, barred_rows: Ids) -> Numbers:
+    def _about(self, questions: Questions, asked: Members, log_total: Numbers, barred: Ids) -> Numbers:
         census, roles = self.census, questions.roles
         anchor_slots, for_value = asked.slots[asked.offsets[:-1]], roles >= VALUE * self.relations
         forward, backward = census.types(anchor_slots, roles), census.types(roles, anchor_slots)
         counts = [
-            self.stated.spans(claims(questions, self.relations))[1],
-            np.bincount(barred_rows, minlength=len(roles)),
+            self.stated.under(claims(questions, self.relations)).counts,
+            barred,
             questions.rows.counts,
             census.mean_answers[forward],
             census.mean_answers[backward],

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kgstar.evidence.links import Links, Members, run_of, spread, type_of
+from kgstar.evidence.links import Links, Members, position, run_of, spread, type_of
 from kgstar.evidence.paths import END, LENGTH, LINK, LONGEST, MOST_PATHS, PARENT, RULE, Rules, confidence, walk
+from kgstar.graph.questions import Filed
 from kgstar.kernels.compiled import Array, inner, on_all_cores, serial
 
 (
@@ -64,7 +65,7 @@ class Board(NamedTuple):
 
 
 def gather(
-    links: Links, rules: Rules, asked: Members, roles: Array, barred: Members, allowed: Array, candidates: Array
+    links: Links, rules: Rules, asked: Members, roles: Array, barred: Filed, allowed: Array, candidates: Array
 ) -> tuple[Array, Array]:
     """Features and witnesses of `candidates` (questions x places). Places that hold -1 get the best supported others.
 
@@ -84,7 +85,7 @@ def _gather(
     rules: Rules,
     asked: Members,
     roles: Array,
-    barred: Members,
+    barred: Filed,
     allowed: Array,
     candidates: Array,
     features: Array,
@@ -100,7 +101,12 @@ def _gather(
         listed = board.entities[0]
         _investigate(links, rules, slots, known, roles[q], board)
         _add_best(
-            board, listed, known, barred.entities[barred.offsets[q] : barred.offsets[q + 1]], allowed, candidates[q]
+            board,
+            listed,
+            known,
+            barred.entities[barred.starts[q] : barred.starts[q] + barred.counts[q]],
+            allowed,
+            candidates[q],
         )
         _report(board, candidates[q], features[q], witnesses[q])
 
@@ -157,8 +163,10 @@ def _investigate(links: Links, rules: Rules, slots: Array, known: Array, role: i
 def _follow_links(links: Links, member: int, head: int, is_anchor: bool, board: Board) -> None:
     row_of, entities, features, targets = board.row_of, board.entities, board.features, links.targets
     start, stop = run_of(links.runs, links.run_types, links.starts, member, head)
-    for link in range(start, stop):
-        if stop - start < 64 or row_of[targets[link]]:
+    hub = stop - start > 64 + 8 * entities[0]  # then the entities reached are looked up among its links
+    for turn in range(entities[0] if hub else stop - start):
+        link = position(targets, start, stop, entities[1 + turn]) if hub else start + turn
+        if link >= 0 and (stop - start < 64 or row_of[targets[link]]):
             row, uses = _row(row_of, entities, targets[link]), max(1, -links.triples[link])
             features[row, LINKED if is_anchor else CONTEXT_LINKED] += uses if is_anchor else 1
             features[row, CONTEXT_SHARE] += 0 if is_anchor else uses / (stop - start + uses)
@@ -307,8 +315,11 @@ def _add_best(board: Board, listed: int, known: Array, barred: Array, allowed: A
         ]
     for entity in known:
         promise[board.row_of[entity]] = 0
-    for entity in barred:
+    for entity in barred if len(barred) < 8 * len(promise) else barred[:0]:
         promise[board.row_of[entity]] = 0
+    for row in range(1, len(promise) if len(barred) >= 8 * len(promise) else 0):  # a hub has too many to go through
+        if position(barred, 0, len(barred), entities[row]) >= 0:
+            promise[row] = 0
     for place in range(len(candidates)):
         if candidates[place] < 0:
             best = promise.argmax()

@@ -1,6 +1,7 @@
 """Facts with one position open."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -84,6 +85,18 @@ def context_hashes(facts: Facts) -> Hashes:
     return set_hashes(facts.offsets, facts.pairs)
 
 
+class Filed(NamedTuple):
+    """For each of some keys, a sorted range of `entities`. A hub's is too long to copy for every question."""
+
+    starts: Ids
+    counts: Ids
+    entities: Ids
+
+    def listed(self) -> tuple[Ids, Ids]:
+        """Every entity, after the position of its key."""
+        return np.repeat(np.arange(len(self.counts)), self.counts), self.entities[ranges(self.starts, self.counts)]
+
+
 class Answers:
     """The entities filed under each of many keys."""
 
@@ -93,17 +106,11 @@ class Answers:
         new[1:] = keys[1:] != keys[:-1]
         self._keys, filed = keys[new], np.sort(np.cumsum(new) << 32 | entities[order])  # far quicker than lexsort
         filed = filed[np.diff(filed, prepend=-1) > 0]
-        self._offsets, self.entities = offsets_of(np.bincount(filed >> 32)[1:]), filed.astype(np.int32)
+        self.offsets, self.entities = offsets_of(np.bincount(filed >> 32)[1:]), filed.astype(np.int32)
 
-    def spans(self, keys: Hashes) -> tuple[Ids, Ids]:
-        """For each key, where its entities start in `entities`, and how many they are."""
-        starts, stops = (self._offsets[np.searchsorted(self._keys, keys, side)] for side in ("left", "right"))
-        return starts, stops - starts
-
-    def of(self, keys: Hashes) -> tuple[Ids, Ids]:
-        """Every entity under these keys, after the position of its key."""
-        starts, counts = self.spans(keys)
-        return np.repeat(np.arange(len(keys)), counts), self.entities[ranges(starts, counts)]
+    def under(self, keys: Hashes) -> Filed:
+        starts, stops = (self.offsets[np.searchsorted(self._keys, keys, side)] for side in ("left", "right"))
+        return Filed(starts, stops - starts, self.entities)
 
 
 def answered(questions: Questions, answers: Ids, relations: int) -> Facts:

@@ -56,7 +56,7 @@ def _nearest(squares: Array, columns: Array, totals: Array) -> None:
 def _nearest_in_row(row: Array, columns: Array) -> None:
     """Deal the row into stripes. The k-th least of their minima bounds the k least values, and few stripes reach it."""
     count = len(columns)
-    stripes = min(len(row), max(1024, 4 * count))
+    stripes = min(len(row), max(64 * int(np.sqrt(len(row) * count) / 64 + 1), 4 * count))
     least = np.full(stripes, f32(3e38))
     for start in range(0, len(row), stripes):
         part = row[start : start + stripes]

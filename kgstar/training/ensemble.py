@@ -56,7 +56,7 @@ class Ensemble:
         parts = [region.squares(prepared) for prepared in self._prepared[precision]]
         squares = torch.cat(parts, 1) if parts[1:] else parts[0]
         cells = own.rows * squares.shape[1] + own.entities
-        squares.view(-1).scatter_reduce_(0, cells, further(squares.view(-1)[cells], own.odds).to(squares.dtype), "amax")
+        raise_to(squares, cells, further(squares.view(-1)[cells], own.odds))
         return squares
 
     def paired(self, questions: Questions) -> Tensor:
@@ -94,6 +94,13 @@ def in_batches(
 def further(squares: Tensor, odds: Tensor) -> Tensor:
     """A question's own terms lie further by their log odds."""
     return (distances(squares) - odds.log()).square().clamp(max=FAR)
+
+
+def raise_to(squares: Tensor, cells: Tensor, floors: Tensor) -> None:
+    """Set cells, the greatest floor winning. Reducing within a bfloat16 table would convert all of it."""
+    distinct, places = cells.unique(return_inverse=True)
+    greatest = floors.new_zeros(len(distinct)).scatter_reduce_(0, places, floors, "amax")
+    squares.view(-1)[distinct] = greatest.to(squares.dtype)
 
 
 def distances(squares: Tensor) -> Tensor:

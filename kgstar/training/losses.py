@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from kgstar.graph.facts import offsets_of, ranges
+from kgstar.graph.facts import offsets_of
 from kgstar.graph.questions import Answers, Questions
 from kgstar.kernels.ragged import members, pick
 from kgstar.kernels.softmax import softmax_gradient
@@ -101,8 +101,9 @@ class BinaryCrossEntropy(_Differentiated):
     def _prepare(self, questions: Questions) -> Questions:
         answers = Answers(questions.identity, questions.answers)
         distinct = questions.take(np.sort(np.unique(questions.identity, return_index=True)[1]))
-        starts, counts = answers.spans(distinct.identity)
-        self._answers = torch.tensor(answers.entities[ranges(starts, counts)], dtype=torch.long, device=self._device)
+        filed = answers.under(distinct.identity)
+        counts = filed.counts
+        self._answers = torch.tensor(filed.listed()[1], dtype=torch.long, device=self._device)
         self._offsets = torch.tensor(offsets_of(counts), device=self._device)
         most = int(np.sort(counts)[-self._settings.batch_size :].sum())
         self._capacity = 2 * most if self._device.type == "cuda" else None  # a batch can span two epochs

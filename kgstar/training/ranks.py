@@ -17,7 +17,7 @@ def filtered_ranks(embedding: Ensemble, questions: Questions, true: Answers) -> 
         batch = questions.take(chosen)
         squares, rows = embedding.squares(batch), np.arange(len(batch))
         own = squares[torch.from_numpy(rows), torch.from_numpy(batch.answers.astype(np.int64))]
-        exclude(squares, *true.of(batch.identity))
+        exclude(squares, *true.under(batch.identity).listed())
         exclude(squares, rows, batch.answers)
         return mean_ranks(squares, own)[0].masked_fill(own >= FAR / 8, torch.inf)
 

@@ -26,7 +26,7 @@ from kgstar.training.tensors import Tensors
 WARM_UP_STEPS, ANNEALED_SHARE = 30, 0.7
 BLOCK = 1 << 15  # entities that are drawn, saved or sent at a time, so that no worker needs room for all
 # Continuing an embedding takes its news and a share of all questions each epoch, at a lower rate.
-REPLAYED_SHARE, CONTINUING_RATE = 0.06, 0.4
+REPLAYED_SHARE, CONTINUING_RATE = 0.06, 0.15
 
 
 class Trainer:

@@ -3,10 +3,10 @@ import pytest
 
 from kgstar.completion.calibration import Calibration
 from kgstar.evidence import support
-from kgstar.evidence.links import Members, known_members, links_of
+from kgstar.evidence.links import known_members, links_of
 from kgstar.evidence.paths import DOUBT, MOST_PATHS, mine, walk
 from kgstar.graph.facts import Facts
-from kgstar.graph.questions import end_questions
+from kgstar.graph.questions import Filed, end_questions
 
 RELATIONS = 3
 
@@ -17,7 +17,7 @@ def evidence(rows, question, pairs=(), places=1):
     entities = 1 + int(max(facts.triples.max(), facts.pairs.max(initial=0)))
     links, candidates, none = links_of(facts, entities, RELATIONS), np.full((1, places), -1), np.zeros(0, np.int32)
     asked = end_questions(Facts.of([((*question, 0), pairs)]), RELATIONS).take(np.array([0]))
-    barred, roles = Members(np.zeros(2, np.int64), none, none), asked.roles.astype(np.int64)
+    barred, roles = Filed(np.zeros(1, np.int64), np.zeros(1, np.int64), none), asked.roles.astype(np.int64)
     found = support.gather(
         links, mine(links), known_members(asked, RELATIONS), roles, barred, np.ones(entities, np.bool_), candidates
     )
