@@ -26,6 +26,8 @@ def info(workspace: Workspace, top: int, as_json: bool) -> None:
         click.echo(json.dumps(report))
         return
     click.echo("\n".join(map(printable, summary_lines(report))))
+    if any(report["decisions"].values()):
+        click.echo("Decisions: {accepted:,} accepted, {rejected:,} rejected".format(**report["decisions"]))
     tables = {
         ("statements", "format", "source"): [
             (f"{source['statements']:,}", source["format"], source["source"]) for source in report["sources"]

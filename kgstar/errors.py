@@ -3,7 +3,3 @@
 
 class KgstarError(Exception):
     """A fault in the input, the request or the workspace. The command prints it without a traceback."""
-
-
-class DamageError(KgstarError):
-    """A file of the workspace is not as it was written."""

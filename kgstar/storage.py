@@ -12,9 +12,10 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 
 from kgstar.drafts import flush, replacing
-from kgstar.errors import DamageError, KgstarError
+from kgstar.errors import KgstarError
 
 FORMAT = 1
+log = logging.getLogger("kgstar")
 Loaded = TypeVar("Loaded")
 _Name = Annotated[str, msgspec.Meta(pattern=r"\A\w[\w.-]*\Z")]  # so that it cannot point outside the workspace
 
@@ -71,10 +72,25 @@ class Storage:
     def folder(self, stage: Stage) -> Path:
         return self._folders / stage.folder
 
-    def damaged_file(self, stage: Stage) -> Path | None:
-        """One that is missing, or not as it was written."""
-        paths = {self.folder(stage) / name: checksum for name, checksum in stage.files.items()}
-        return next((path for path in paths if not path.is_file() or _checksum(path) != paths[path]), None)
+    def damaged_file(self, stage: Stage, unread: str | None = None) -> Path | None:
+        """One that is missing, or not as it was written. Files with the `unread` suffix need only be there."""
+        for name, checksum in stage.files.items():
+            path = self.folder(stage) / name
+            try:
+                if not path.is_file() or (path.suffix != unread and _checksum(path) != checksum):
+                    return path
+            except FileNotFoundError:
+                return path
+        return None
+
+    def drop_if_damaged(self, stage: Stage, unread: str | None = None) -> bool:
+        """For a stage that can be made again."""
+        if damaged := self.damaged_file(stage, unread):
+            with self.transaction() as changes:
+                if stage in changes.stages.values():
+                    log.warning("%s is damaged or missing, so it is made again.", damaged)
+                    changes.stages = {name: other for name, other in changes.stages.items() if other != stage}
+        return bool(damaged)
 
     def load(self, stage: Stage, loader: Callable[[Path], Loaded]) -> Loaded:
         try:
@@ -85,7 +101,7 @@ class Storage:
             fault = f"{self.folder(stage)} is damaged: {error}."
         if stage not in self.stages().values():
             raise KgstarError(f"Another command has just changed {self.root}. Run this one again.")
-        raise DamageError(f"{fault} Running the command that made it (ingest, train or complete) mends it.")
+        raise KgstarError(f"{fault} Running the command that made it (ingest, train or complete) mends it.")
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
@@ -115,7 +131,7 @@ class Storage:
         try:
             held = lock.acquire(timeout=1)
         except Timeout:
-            logging.getLogger("kgstar").info("Waiting for another command that is %s in %s.", activity, self.root)
+            log.info("Waiting for another command that is %s in %s.", activity, self.root)
             held = lock.acquire()
         with held:
             yield

@@ -65,8 +65,7 @@ class Completing(Reading, Learning, Writing):
             notes = chosen.notes() | {"missing_share": missing_share, "search": search}
             notes["decisions"] = self._ledger.revision()
             made = trained.shelf.stage(chosen.stage)
-            stage = trained.shelf.usable(PROPOSALS, notes | {"model": made and made.folder})
-            if not trained.shelf.loaded(stage, Path):
+            if not trained.shelf.usable(PROPOSALS, notes | {"model": made and made.folder}):
                 self._propose(trained, notes)
         del trained  # before the proposals are loaded beside it
         for caution in self._proposed().notes["cautions"]:

@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from kgstar.api.base import REVIEWED, WorkspaceBase
+from kgstar.api.base import PROPOSALS, REVIEWED, WorkspaceBase
 from kgstar.budget import Budget
-from kgstar.completion.options import MODEL, REVISION, Options
+from kgstar.completion.options import MODEL, PART, REVISION, Options
 from kgstar.errors import KgstarError
 
 if TYPE_CHECKING:
@@ -149,10 +149,17 @@ class Learning(WorkspaceBase):
         self._given_stage()
         with self._storage.training():
             self._join_accepted()
+            self._drop_damaged()
             self._loaded = None
             yield self._model(options, device, searching, budget=budget, training=True, fresh=fresh)
         if budget.hurried:
             log.warning("The time budget cut some steps short. A run with more time does them again in full.")
+
+    def _drop_damaged(self) -> None:
+        made = (stage for name, stage in self._storage.stages().items() if name.startswith((MODEL, PART, PROPOSALS)))
+        if sum(map(self._storage.drop_if_damaged, made)):
+            with self._storage.transaction() as changes:
+                changes.stages.pop(PROPOSALS, None)  # or `complete` would find nothing to do
 
     def _model(self, options: Options, device: str | None, searching: bool = False, **shelving: Any) -> "Trained":
         from kgstar.completion.shelf import Shelf

@@ -98,14 +98,16 @@ class Querying(Writing):
             proposals = self._proposals_stage(needed=assume is not None, wanted=True)
             dataset = Dataset(self._graph_stage(), proposals, self._ledger, assume, query.dialect)
             store = dataset.store(self._storage, partial(self._decided, proposals))
+            if self._storage.drop_if_damaged(store, unread=".sst"):  # those are large, and checked as they are read
+                continue
             refuse_lossy(query.joins, store.notes["mentions"])
             if query.about_proposals and not proposals and not store.notes["scored"]:
                 logging.getLogger("kgstar").warning("There are no proposals to match. `kgstar complete` makes them.")
             try:
                 return POOL.run(self._storage.folder(store), query, format, patience).decode()
             except KgstarError as error:
-                # A newer store may have replaced this one before the worker had opened it.
-                if isinstance(error, QueryStoppedError) or store in self._storage.stages().values():
+                # The store is also missing if a newer one replaced it before the worker had opened it.
+                if isinstance(error, QueryStoppedError) or not self._storage.drop_if_damaged(store):
                     raise
 
     def _labels_of(self, rows: Iterable[Iterable[str]]) -> dict[str, str]:

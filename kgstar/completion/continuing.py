@@ -39,6 +39,8 @@ class Change:
         after = Facts(triples, facts.offsets, np.stack([relations[facts.pairs[:, 0]], entities[facts.pairs[:, 1]]], 1))
         gone = ~occur_in(hashed(*before.triples.T), hashed(*after.triples.T))
         dropped = ~occur_in(*(hashed(*some.triples[some.owners].T, *some.pairs.T) for some in (before, after)))
+        gone &= old.proposable_entities[before.triples[:, 2]]  # a number that moved to the next range is not removed
+        dropped &= old.proposable_entities[before.pairs[:, 1]]
         ends = np.column_stack([before.triples[before.owners[dropped], ::2], before.pairs[dropped, 1]])
         removed = np.concatenate([before.triples[gone][:, [0, 2, 2]], ends])
         uses = np.bincount(np.concatenate([*before.triples.T[::2], before.pairs[:, 1]]), minlength=len(old.entities))

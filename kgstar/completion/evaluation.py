@@ -40,7 +40,7 @@ def load_benchmark(folder: Path, held_out: bool = False) -> tuple[Encoding, Fact
         raise KgstarError(f"{folder} needs files named train.* and test.*, such as train.txt.")
     encoding = encode(read_statements(train + valid, names=True))
     if not held_out:
-        return encoding, _in_ids(encoding, read_statements(test, names=True))
+        return encoding, in_ids(encoding, read_statements(test, names=True))
     order = np.random.default_rng(0).permutation(len(encoding.facts))
     asked, kept = np.split(order, [min(len(order) // 10, MOST_HELD_OUT)])
     return replace(encoding, facts=encoding.facts.take(kept), rows=encoding.rows[kept]), encoding.facts.take(asked)
@@ -58,7 +58,7 @@ def evaluate(folder: Path, options: Options, device: torch.device, held_out: boo
         seconds, ranks = time.perf_counter() - start, np.full(2 * len(test), np.inf)
         with task(f"Ranking by {ranking}"):
             ranks[askable] = (
-                _listed_ranks(ranker, questions, true) if ranker else filtered_ranks(embedding, questions, true)
+                listed_ranks(ranker, questions, true) if ranker else filtered_ranks(embedding, questions, true)
             )
         rows += [
             {"ranking": ranking, "questions": name, **_metrics(ranks[chosen]), "train_seconds": round(seconds, 1)}
@@ -81,7 +81,7 @@ def benchmark_questions(encoding: Encoding, test: Facts) -> tuple[Questions, col
     return questions, np.tile(known, 2), Answers(every.identity, every.answers)
 
 
-def _in_ids(encoding: Encoding, statements: Statements) -> Facts:
+def in_ids(encoding: Encoding, statements: Statements) -> Facts:
     def ids(terms: Ids, under: Ids | None = None) -> Ids:
         texts = columns.take(statements.terms, terms).to_pylist()
         found = encoding.relation_ids(texts) if under is None else encoding.ids_of(texts, under.tolist())
@@ -97,7 +97,7 @@ def _in_ids(encoding: Encoding, statements: Statements) -> Facts:
     )
 
 
-def _listed_ranks(ranker: Ranker, questions: Questions, true: Answers) -> Ranks:
+def listed_ranks(ranker: Ranker, questions: Questions, true: Answers) -> Ranks:
     """Ranks in the lists that `predict` gives. Other true answers are filtered only after it has answered."""
     ranks, crowded = np.full(len(questions), np.inf), true.under(questions.identity).counts > DEEPEST // 4
     for rows, top in ((np.flatnonzero(~crowded), DEEPEST + DEEPEST // 4), (np.flatnonzero(crowded), 5 * DEEPEST)):

@@ -177,7 +177,9 @@ def _predicate_shortlist(
 
     parts = (knowledge if roughly else knowledge.embedding).in_batches(len(questions), describe)
     candidates, features = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return candidates.reshape(chosen.shape), features.reshape(*chosen.shape, -1)
+    lacking = [(0, 0), (0, min(size, relations) - chosen.shape[1])]  # a rehearsal may have hidden a rare predicate
+    candidates = np.pad(candidates.reshape(chosen.shape), lacking, constant_values=-1)
+    return candidates, np.pad(features.reshape(*chosen.shape, -1), [*lacking, (0, 0)], mode="edge")
 
 
 def _shares(learner: Learner | None, features: Numbers, candidates: Ids) -> Numbers:

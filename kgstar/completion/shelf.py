@@ -1,7 +1,6 @@
 """Keeping the costly parts of a model in the workspace, so that none is made twice, even after a crash."""
 
 import hashlib
-import logging
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -12,13 +11,11 @@ import msgspec
 
 from kgstar.budget import Budget
 from kgstar.completion.options import MODEL, PART, Options
-from kgstar.errors import DamageError
 from kgstar.storage import Stage, Storage, Transaction
 from kgstar.training.tensors import Tensors, load_tensors, save_tensors
 
 CHECKPOINT = f"{PART}checkpoint"
 Made = TypeVar("Made")
-log = logging.getLogger("kgstar")
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class Shelf:
     storage: Storage | None = None
     graph: str = ""  # its fingerprint
     budget: Budget = field(default_factory=Budget)
-    training: bool = False  # whether to replace what is damaged, or was made in more of a hurry
+    training: bool = False  # whether to make what is lacking, and replace what was made in more of a hurry
     fresh: bool = False  # whether to replace what was continued from an earlier graph
 
     def stage(self, name: str) -> Stage | None:
@@ -52,26 +49,13 @@ class Shelf:
         return stage
 
     def loaded(self, stage: Stage | None, load: Callable[[Path], Made]) -> Made | None:
-        if not stage or not self.storage:
-            return None
-        try:
-            return self.storage.load(stage, load)
-        except DamageError:
-            if not self.training:
-                raise
-            log.warning(
-                "%s is damaged, so it is made again.", self.storage.damaged_file(stage) or self.storage.folder(stage)
-            )
-            return None
+        return self.storage.load(stage, load) if stage and self.storage else None
 
     def put(self, name: str, notes: dict[str, Any], save: Callable[[Path], None]) -> None:
         if self.storage:
             with self.storage.transaction() as changes:
-                save(
-                    changes.add(
-                        name, self.graph, notes | ({"budget": self.budget.seconds} if self.budget.hurried else {})
-                    )
-                )
+                hurry = {"budget": self.budget.seconds} if self.budget.hurried else {}
+                save(changes.add(name, self.graph, notes | hurry))
                 if name != CHECKPOINT and (left := changes.stages.get(CHECKPOINT)) and left.notes["of"] == name:
                     del changes.stages[CHECKPOINT]
                 if name.startswith(MODEL):

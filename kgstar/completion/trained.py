@@ -176,10 +176,8 @@ class Trained:
             learners = fit_rankers(rehearsals, self.options.seed, self.shelf.budget, RANKING)
         del rehearsals
         self.forget_rehearsals()
-        parts = self._fresh_parts
-        return self._keep_model(
-            states_of(dict(zip(("entities", "predicates"), learners, strict=True))), parts, 0.0, False
-        )
+        learnt = states_of(dict(zip(("entities", "predicates"), learners, strict=True)))
+        return self._keep_model(learnt, self._fresh_parts, 0.0, continued=False)
 
     @property
     def _training_share(self) -> float:
@@ -195,18 +193,13 @@ class Trained:
             save_encoding(self.encoding, folder)  # what the ids mean, for when the graph has changed
 
         counts = {name: len(some) for name, some in parts.items()}
-        self.shelf.put(
-            self.options.stage,
-            self.options.notes() | {"parts": counts, "changed": changed, "continued": continued},
-            save,
-        )
+        notes = self.options.notes() | {"parts": counts, "changed": changed, "continued": continued}
+        self.shelf.put(self.options.stage, notes, save)
         return tensors, knowledge
 
     def _knowledge_from(self, embedding: Ensemble) -> Knowledge:
-        if (embedding.entities, embedding.members[0].layout.relations) != (
-            len(self.encoding.entities),
-            len(self.encoding.relations),
-        ):
+        sizes = [len(self.encoding.entities), len(self.encoding.relations)]
+        if any(member.layout.sizes.tolist() != sizes for member in embedding.members):
             raise KgstarError("The stored model does not belong to this graph. Train it again with another --seed.")
         return Knowledge(self.encoding.facts, self._vocabulary, embedding, self.options.evidence)
 

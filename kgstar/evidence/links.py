@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kgstar.graph.columns import groups_of, join
+from kgstar.graph.columns import groups_of, join, sorted_order
 from kgstar.graph.facts import Facts, Ids, offsets_of
 from kgstar.graph.questions import VALUE, Questions
 from kgstar.kernels.compiled import Array, inner
@@ -68,17 +68,17 @@ def links_of(facts: Facts, entities: int, relations: int) -> Links:
     linked = np.flatnonzero(np.arange(len(owners)) - members.offsets[owners] < MOST_MEMBERS)
     source, target = (linked[side] for side in join(owners[linked], owners[linked]))
     source, target = source[source != target], target[source != target]
-    types, kinds = np.unique(
-        members.slots[source].astype(np.int64) * slots + members.slots[target], return_inverse=True
-    )
+    kinds = members.slots[source].astype(np.int64) * slots + members.slots[target]
+    kinds = np.searchsorted(types := np.unique(kinds), kinds)
     holders, run_codes = owners[source], members.entities[source].astype(np.int64) * len(types) + kinds
     targets, triples = members.entities[target], groups_of(*facts.triples.T)[holders]
-    order = np.lexsort((targets.astype(np.int64) << 32 | triples, run_codes))
+    del linked, source, target, kinds  # on a large graph, the peak of memory is here
+    order = sorted_order(run_codes, targets, triples)
     run_codes, targets, triples, holders = run_codes[order], targets[order], triples[order], holders[order]
     new_run = np.diff(run_codes, prepend=-1) != 0
     new_link = new_run | (np.diff(targets, prepend=-1) != 0)
     uses = np.bincount(np.cumsum(new_link) - 1, new_link | (np.diff(triples, prepend=-1) != 0))
-    by_entity = np.lexsort((members.slots, members.entities))
+    by_entity = sorted_order(members.entities, members.slots)
     return Links(
         slots,
         types,

@@ -199,6 +199,24 @@ def join(left: Ids, right: Ids) -> tuple[Ids, Ids]:
     return np.repeat(np.arange(len(left)), sizes[left]), order[ranges(offsets_of(sizes)[left], sizes[left])]
 
 
+def sorted_order(*columns: Ids) -> Ids:
+    """A stable order by non-negative columns, the first deciding. Sorting plain numbers is far quicker than lexsort."""
+    order, row_bits, digits = np.arange(len(columns[0])), len(columns[0]).bit_length(), list[tuple[Ids, int, int]]()
+    room = 63 - row_bits
+    for column in reversed(columns):
+        bits = int(column.max(initial=0)).bit_length()
+        digits += [(column, low, min(room, bits - low)) for low in range(0, bits, room)]
+    while digits:  # each pass takes the least significant digits that fit beside a row's number
+        packed, used = np.arange(len(order)), 0
+        while digits and used + digits[0][2] <= room:
+            column, low, bits = digits.pop(0)
+            packed |= (column[order].astype(np.int64) >> low & (1 << bits) - 1) << row_bits + used
+            used += bits
+        packed.sort()
+        order = order[packed & (1 << row_bits) - 1]
+    return order
+
+
 def best_of_groups(groups: Ids, worth: NDArray[Any], most: Ids | int) -> Ids:
     """The rows that are among the `most` worthy of their group, best first within it."""
     order = np.lexsort((-worth, groups))

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -58,7 +59,12 @@ def assembled() -> Iterator[None]:
     finally:
         _crew.idle = _crew.working = ALONE
         signal.signal(signal.SIGTERM, before)
-        distributed.destroy_process_group()
+        disband()
+
+
+def disband() -> None:
+    distributed.destroy_process_group()
+    time.sleep(0.1)  # gloo's threads abort the process if Python exits while they still free the last message
 
 
 def train_together(job: Job, device: torch.device, oversight: Oversight) -> Embedding:

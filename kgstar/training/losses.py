@@ -31,13 +31,12 @@ class Step:
 
 
 class Loss(ABC):
-    def __init__(self, questions: Questions, entities: int, settings: Settings, device: torch.device) -> None:
+    def __init__(self, entities: int, settings: Settings, device: torch.device) -> None:
         self._entities, self._settings, self._device = entities, settings, device
         self._precision = torch.float32
-        self.questions = self._prepare(questions)
 
-    def _prepare(self, questions: Questions) -> Questions:
-        """The questions of one epoch."""
+    def prepare(self, questions: Questions) -> Questions:
+        """Take note of all the questions, and return those of one epoch."""
         return questions
 
     def _draw(self) -> Tensor:
@@ -56,7 +55,7 @@ class Loss(ABC):
 class SmoothedSoftmax(Loss):
     """Cross-entropy over the batch's answers and a uniform sample, each weighted by 1 / P(it is a candidate)."""
 
-    def _prepare(self, questions: Questions) -> Questions:
+    def prepare(self, questions: Questions) -> Questions:
         self._precision = fast_precision(self._device)
         frequency = np.bincount(questions.answers, minlength=self._entities) / len(questions)
         missed = (1 - frequency) ** self._settings.batch_size * (1 - 1 / self._entities) ** self._settings.negatives
@@ -98,7 +97,7 @@ class _Differentiated(Loss):
 class BinaryCrossEntropy(_Differentiated):
     """ShrinkE's equation 11: each distinct question against all entities, with all its known answers as true."""
 
-    def _prepare(self, questions: Questions) -> Questions:
+    def prepare(self, questions: Questions) -> Questions:
         answers = Answers(questions.identity, questions.answers)
         distinct = questions.take(np.sort(np.unique(questions.identity, return_index=True)[1]))
         filed = answers.under(distinct.identity)

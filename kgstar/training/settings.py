@@ -50,6 +50,7 @@ def default_settings(shape: Shape) -> Settings:
     parts = 2 if questions < 20_000 else round(_within(1, 4 * (200_000 / questions) ** 0.3, 4))
     dimension = _within(64, min(questions**0.5 / 3.3, 2.5e8 / parts / shape.entities), 192)
     batch_size = int(_within(32, 2 ** round(math.log2(questions / 32)), 1024))
+    steps = questions / batch_size  # an epoch's. Over many, decay would erase a rare entity before it is seen again
     return Settings(
         dimension=32 * round(dimension / 32),
         epochs=round(_within(3, 30 * (90_000 / questions) ** 0.5, 50)),
@@ -59,8 +60,8 @@ def default_settings(shape: Shape) -> Settings:
         negatives=min(batch_size, 512),
         smoothing=round(_within(0.25, 0.95 - 0.22 * density, 0.8), 2),
         anneal=True,
-        gain_rate=3,
-        decay=0.2,
+        gain_rate=3 * min(1, 2400 / steps) ** 0.5,
+        decay=0.2 * min(1, 600 / steps),
         point_dropout=round(_within(0.1, 0.25 - 0.1 * density, 0.2), 2),
         dimension_dropout=round(_within(0.2, 0.4 - 0.13 * density, 0.3), 2),
         bare_share=0.02,

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from kgstar.errors import KgstarError
+from kgstar.graph.facts import Ids
 from kgstar.graph.hashes import hashed, occur_in
 from kgstar.graph.questions import VALUE, all_questions, end_questions
 from kgstar.kernels.adam import DenseAdam, Optimiser, Weights
@@ -27,6 +28,8 @@ WARM_UP_STEPS, ANNEALED_SHARE = 30, 0.7
 BLOCK = 1 << 15  # entities that are drawn, saved or sent at a time, so that no worker needs room for all
 # Continuing an embedding takes its news and a share of all questions each epoch, at a lower rate.
 REPLAYED_SHARE, CONTINUING_RATE = 0.06, 0.15
+FARTHEST = 1e4  # from its question, for a known answer. In a sound model the distance is about 10
+DIVERGED = "Training diverged, so no model was kept. Try fewer --epochs, or another --seed."
 
 
 class Trainer:
@@ -37,8 +40,8 @@ class Trainer:
         settings, ask = job.settings, all_questions if job.settings.value_questions else end_questions
         asked = ask(job.facts, job.relations)
         asked = asked.take(asked.roles.argsort(kind="stable"))  # so that sorting a batch sorts it by role
-        self._loss = LOSSES[settings.loss](asked, job.entities, settings, device)
-        asked, self._news = self._loss.questions, None
+        self._loss = LOSSES[settings.loss](job.entities, settings, device)
+        asked, self._news = self._loss.prepare(asked), None
         if job.news is not None:
             news = ask(job.news, job.relations)
             new = occur_in(hashed(asked.identity, asked.answers), hashed(news.identity, news.answers))
@@ -53,7 +56,7 @@ class Trainer:
         self._rows = ShardedRows(self._own, team) if team.size > 1 else self._own
         self._point_dropout = Dropout(settings.point_dropout)
         self._dimension_dropout = Dropout(settings.dimension_dropout)
-        self._capacity, self._counted = self._padding()
+        self._capacity, self._counted = self._padding(asked.rows.counts)
 
     @property
     def steps(self) -> int:
@@ -114,7 +117,13 @@ class Trainer:
             tables[ENTITIES] = owned.new_empty(whole, owned.shape[1])
             for start, stop in blocks(entities):
                 tables[ENTITIES][start:stop] = team.joined(owned, start, stop)[:whole]
-        return Embedding(self._model, self._job.settings, self.layout, _finite(tables))
+        embedding = Embedding(self._model, self._job.settings, self.layout, _finite(tables))
+        if team.rank == 0:  # a run that blew up can still end on finite numbers
+            count = len(self._questions.role)
+            some = self._questions.take(torch.arange(0, count, 1 + count // 2048, device=self._device))
+            if not embedding.region(some)[0].paired(embedding.points(some.answer)[:, None]).max() < FARTHEST**2:
+                raise KgstarError(DIVERGED)
+        return embedding
 
     def batches(self) -> Iterator[Tensor]:
         size, count, device = self._job.settings.batch_size, len(self._questions.role), self._device
@@ -177,11 +186,11 @@ class Trainer:
             return torch.ones(steps, device=self._device)
         return ((step + 1) / WARM_UP_STEPS).clamp(max=1) * ((1 - step / steps) / ANNEALED_SHARE).clamp(max=1)
 
-    def _padding(self) -> tuple[int | None, Tensor | None]:
+    def _padding(self, counts: Ids) -> tuple[int | None, Tensor | None]:
         """On a GPU, room for a batch's pairs, up to six standard deviations. Its last question takes the padding."""
         if self._device.type != "cuda" or self._team.size > 1:
             return None, None
-        size, counts = self._job.settings.batch_size, self._loss.questions.rows.counts
+        size = self._job.settings.batch_size
         drawn = [counts] if self._news is None or not len(self._news) else [counts, counts[self._news.cpu().numpy()]]
         capacity = max(size * some.mean() + 6 * size**0.5 * some.std() for some in drawn)
         return 32 * -int(-capacity // 32), (torch.arange(size, device=self._device) < size - 1)[:, None]
@@ -193,7 +202,7 @@ def blocks(count: int) -> list[tuple[int, int]]:
 
 def _finite(tensors: Tensors) -> Tensors:
     if not all(tensor.sum().isfinite() for tensor in tensors.values()):
-        raise KgstarError("Training diverged, so no model was kept. Try another --seed or --recipe.")
+        raise KgstarError(DIVERGED)
     return tensors
 
 

@@ -10,6 +10,7 @@ from kgstar.models import all_models
 from kgstar.training.embedding import Embedding
 from kgstar.training.ensemble import Ensemble
 from kgstar.training.layout import Batch
+from kgstar.training.settings import Shape, default_settings
 from tests.models.planted import (
     DEVICES,
     GOLD,
@@ -87,9 +88,19 @@ def test_it_loads_on_a_cpu_as_it_was_saved(embedding, tmp_path):
     )
 
 
-def test_a_run_that_diverges_gives_no_model():
+@pytest.mark.parametrize(("name", "rate"), [("expressive", 1e30), ("shrinke", 3.0)], ids=["overflowing", "finite"])
+def test_a_run_that_diverges_gives_no_model(name, rate):
     with pytest.raises(KgstarError, match="diverged"):
-        fit("expressive", epochs=2, rate=1e30, decay=0.0)
+        fit(name, epochs=1, rate=rate, decay=0.0, anneal=False)
+
+
+def test_decay_leaves_a_rare_entity_as_much_on_a_large_graph_as_on_a_middling_one():
+    def lost_in_an_epoch(facts):
+        settings = default_settings(shape := Shape(facts, 0, facts // 5, 100))
+        return settings.rate * settings.decay * shape.questions / settings.batch_size
+
+    assert lost_in_an_epoch(10**7) == pytest.approx(lost_in_an_epoch(10**6))
+    assert lost_in_an_epoch(10**6) < 1.1 * lost_in_an_epoch(300_000)
 
 
 def test_an_ensembles_squared_distance_is_the_mean_of_its_members():
