@@ -28,7 +28,7 @@ def main(folder: Path) -> None:
         with xopen(path, "rt", threads=0) as file:
             lines += file.readlines()
     random.Random(0).shuffle(lines)
-    test = read_statements(sorted(folder.glob("test.*")), names=True)
+    test = read_statements(sorted(folder.glob("test.*")))
     with tempfile.TemporaryDirectory() as scratch:
         for name, given, options in (
             ("99%", lines[len(lines) // 100 :], []),
