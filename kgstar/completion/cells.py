@@ -1,5 +1,6 @@
 """Searching a large graph's entities without scoring them all: they are clustered, and a question opens a few cells."""
 
+import threading
 from dataclasses import dataclass
 from itertools import pairwise
 from weakref import WeakKeyDictionary
@@ -45,11 +46,11 @@ class Cells:
         for members, points in zip(torch.from_numpy(self.members), self.points, strict=True):
             placed = embedding.points(members.clamp(min=0)).masked_fill_(members[:, None] < 0, _REMOTE)
             points.copy_(Ellipsoid.prepare(placed, precision))
-        self._squares = self._centres.new_empty(0, size)
+        self._scratch = threading.local()
         self._known_places: WeakKeyDictionary[Answers, Ids] = WeakKeyDictionary()
 
     def near(self, questions: Questions, known: Answers, barred: Filed, unfit: tuple[Mask, Mask]) -> "Opened":
-        """Valid until the next call. `unfit` marks some questions, and entities that answer none of those."""
+        """Valid until this thread's next call. `unfit` marks some questions, and entities that answer none of those."""
         region, own = self._embedding.region(questions)
         assert isinstance(region, Ellipsoid)
         lifted, rows = region.lifted(self._precision), own.rows.numpy()
@@ -75,8 +76,9 @@ class Cells:
 
     def _scored(self, lifted: Tensor, cells: Tensor) -> Tensor:
         """Questions x the places of their cells. It goes cell by cell, so that each is read once."""
-        if len(self._squares) < cells.numel():  # kept, since fresh pages would cost more than the products
-            self._squares = self._squares.new_empty(cells.numel(), self._size)
+        if len(getattr(self._scratch, "table", ())) < cells.numel():  # fresh pages would cost more than the products
+            self._scratch.table = lifted.new_empty(cells.numel(), self._size)
+        table: Tensor = self._scratch.table
         visits = cells.flatten().argsort(stable=True)
         for points, (start, stop) in zip(
             self.points, pairwise(offsets_of(cells.flatten().bincount().numpy())), strict=False
@@ -86,8 +88,8 @@ class Cells:
                 # oneDNN compiles a product for each new shape, so the next visits fill this one up.
                 askers = visits[first : first + count + -count % 16] // cells.shape[1]
                 squares = product(lifted.index_select(0, askers), points)
-                self._squares.index_copy_(0, visits[first : first + count], squares[:count])
-        return self._squares[: cells.numel()].view(len(cells), -1)
+                table.index_copy_(0, visits[first : first + count], squares[:count])
+        return table[: cells.numel()].view(len(cells), -1)
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,8 @@ class Completer:
     def explain(self, triple: list[int], pair: tuple[int, int] | None) -> tuple[float, list[Reason]]:
         """The confidence of one claim, found by the search or not, and its reasons."""
         facts, statement = self._knowledge.facts, bare(np.array([triple]))
-        known = facts.take(np.flatnonzero((facts.triples == triple).all(1)))
+        rows = np.flatnonzero(facts.triples[:, 0] == triple[0])
+        known = facts.take(rows[(facts.triples[rows] == triple).all(1)])
         kind, claim = STATEMENTS, statement
         if pair:
             kind, claim = (QUALIFIERS, known) if len(known) else (DETAILS, statement)

@@ -19,7 +19,12 @@ TYPE, SUBCLASS, DISJOINT = f"<{RDF}type>", f"<{RDFS}subClassOf>", f"<{OWL}disjoi
 
 def unvetoed(encoding: Encoding, found: Facts) -> Mask:
     """Which claims the graph neither has, nor denies, nor keeps as provenance or context."""
-    given, (subjects, predicates, objects) = encoding.facts + encoding.settled, found.triples.T
+    subjects, predicates, objects = found.triples.T
+    about = columns.marked(len(encoding.entities), subjects)
+    facts, settled = (
+        some.take(np.flatnonzero(about[some.triples[:, 0]])) for some in (encoding.facts, encoding.settled)
+    )
+    given = facts + settled
     if len(found.pairs):
         keys = found.first_pairs[:, 0]
         closed = occur_in(hashed(subjects, predicates, objects, keys), hashed(*encoding.closed_keys.T))

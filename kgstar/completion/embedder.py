@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -96,7 +96,7 @@ class Embedder:
             )
 
         def checkpoint_of(job: Job) -> dict[str, Any]:
-            return notes | {"of": stage, "device": self.device.type, "batch_size": job.settings.batch_size}
+            return notes | {"of": stage, "device": self.device.type, "settings": asdict(job.settings)}
 
         def start(job: Job, layout: Layout) -> Iterator[Tensors]:
             if saved := shelf.checkpoint(checkpoint_of(job)):

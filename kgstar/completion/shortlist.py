@@ -39,6 +39,7 @@ LOG_SHARE, DISTANCE, BEHIND, BACK_DISTANCE, BACK_BEHIND, RESEMBLING = range(6)
 EMBEDDED = RESEMBLING + RESEMBLANCES
 SUPPORT = EMBEDDED + PROFILE
 ABOUT_QUESTION = SUPPORT + 2 * support.FEATURES
+WHOLE_DISCOUNT = 0.97  # rules hold more often in the whole graph than in the rehearsal that taught what they are worth
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,9 @@ class Shortlist:
 class Knowledge:
     """Some facts and the embedding made from them. Nothing else reaches a shortlist, so hidden facts cannot leak."""
 
-    def __init__(self, facts: Facts, vocabulary: Vocabulary, embedding: Ensemble, evidence: bool) -> None:
+    def __init__(self, facts: Facts, vocabulary: Vocabulary, embedding: Ensemble, evidence: bool, whole: bool) -> None:
         self.facts, self.vocabulary, self.embedding, self.evidence = facts, vocabulary, embedding, evidence
-        self.relations = vocabulary.relations
+        self.relations, self._discount = vocabulary.relations, WHOLE_DISCOUNT if whole else 1.0
 
     @cached_property
     def links(self) -> Links:
@@ -178,7 +179,10 @@ class Knowledge:
         features, witnesses = support.gather(
             self.links, self.rules, asked, roles.astype(np.int64), barred, self._allowed, candidates
         )
-        return np.log1p(20 * features), witnesses
+        # Whether a share is .8 or .95 decides if an exception is missing or just false, so both its ends are stretched.
+        scaled, shares = np.log1p(20 * features), features[..., support.SHARES] * self._discount
+        scaled[..., support.SHARES] = np.log1p(20 * shares) - 2 * np.log1p(-0.97 * shares)
+        return scaled, witnesses
 
     def _resemblances(self, questions: Questions, asked: Members, candidates: Ids) -> Numbers:
         if not self.evidence:

@@ -97,7 +97,7 @@ class Trained:
     def rehearsal(self, hiding: Hiding, purpose: str, share: float = 1, keep: bool = True) -> Rehearsal:
         visible, embedder = hiding.visible(self.encoding.facts), self._embedder
         parts = (embedder if keep else replace(embedder, shelf=Shelf())).parts(visible, purpose, share)
-        knowledge = Knowledge(visible, self._vocabulary, _joined(parts), self.options.evidence)
+        knowledge = Knowledge(visible, self._vocabulary, _joined(parts), self.options.evidence, whole=False)
         return Rehearsal(self.encoding.facts, hiding, knowledge)
 
     def forget_rehearsals(self) -> None:
@@ -201,7 +201,7 @@ class Trained:
         sizes = [len(self.encoding.entities), len(self.encoding.relations)]
         if any(member.layout.sizes.tolist() != sizes for member in embedding.members):
             raise KgstarError("The stored model does not belong to this graph. Train it again with another --seed.")
-        return Knowledge(self.encoding.facts, self._vocabulary, embedding, self.options.evidence)
+        return Knowledge(self.encoding.facts, self._vocabulary, embedding, self.options.evidence, whole=True)
 
 
 def _joined(parts: Parts) -> Ensemble:

@@ -31,9 +31,9 @@ class Census:
         self.affinity = together / (self.slot_sizes[self.had] + 2)  # P(it fills `wanted` | it fills `had`)
         self._affinity_offsets = offsets_of(np.bincount(self.wanted, minlength=links.slots))
         sizes, count = np.diff(links.starts), len(links.types) + 1  # type -1 is one that the graph lacks
-        runs = np.bincount(links.run_types, minlength=count)
+        runs = np.append(links.sources, 0)
         self.single_share = np.bincount(links.run_types, sizes == 1, count) / (runs + 1)
-        self.mean_answers = np.bincount(links.run_types, sizes, count) / (runs + 1)
+        self.mean_answers = np.append(links.totals, 0) / (runs + 1)
         self.key_share = runs / np.append(self.slot_sizes[links.types // links.slots] + 1, 1)  # of the source's fillers
 
     def _pairs(self, rows: Ids) -> tuple[Ids, Ids]:

@@ -27,6 +27,8 @@ class Links(NamedTuple):
     slots: int
     types: Array  # source slot * slots + target slot, sorted
     reverse: Array  # by type
+    sources: Array  # by type, how many entities have such a link
+    totals: Array  # by type, how many links there are
     runs: Array  # offsets, by entity
     run_types: Array
     starts: Array  # offsets, by run
@@ -79,13 +81,19 @@ def links_of(facts: Facts, entities: int, relations: int) -> Links:
     new_link = new_run | (np.diff(targets, prepend=-1) != 0)
     uses = np.bincount(np.cumsum(new_link) - 1, new_link | (np.diff(triples, prepend=-1) != 0))
     by_entity = sorted_order(members.entities, members.slots)
+    run_types, starts = (
+        (run_codes[new_run] % len(types)).astype(np.int32),
+        np.append(np.flatnonzero(new_run[new_link]), new_link.sum()),
+    )
     return Links(
         slots,
         types,
         np.searchsorted(types, types % slots * slots + types // slots),
+        np.bincount(run_types, minlength=len(types)),
+        np.bincount(run_types, np.diff(starts), len(types)),
         offsets_of(np.bincount(run_codes[new_run] // len(types), minlength=entities)),
-        (run_codes[new_run] % len(types)).astype(np.int32),
-        np.append(np.flatnonzero(new_run[new_link]), new_link.sum()),
+        run_types,
+        starts,
         targets[new_link],
         holders[new_link],
         np.where(uses > 1, -uses, triples[new_link]).astype(np.int32),

@@ -11,7 +11,7 @@ from kgstar.kernels.compiled import Array, inner, on_all_cores, serial
 LONGEST = 4  # links in a path; a walk takes a third and fourth only where the graph is sparse
 MOST_PATHS, MOST_FIRST_STEPS, WIDEST_RUN, SPARSE_LEVEL = 4096, 192, 40, 300
 ANCHORS_MINED, RULES_KEPT, DOUBT = 1000, 1024, 4
-END, BODY, PARENT, LINK, LENGTH, RULE = range(6)  # the columns of a walk
+END, BODY, PARENT, LINK, TYPE, LENGTH, RULE, COLUMNS = range(8)  # of a walk
 
 
 class Rules(NamedTuple):
@@ -104,6 +104,7 @@ def walk(links: Links, bodies: Array, anchor: int, head: int, paths: Array) -> i
                     if count < limit and targets[link] != anchor and targets[link] != before:
                         paths[count, END], paths[count, BODY], paths[count, PARENT] = targets[link], body, path
                         paths[count, LINK], paths[count, LENGTH], paths[count, RULE] = link, length, rule
+                        paths[count, TYPE] = run_types[run]
                         count += 1
         level = next_level
     return count
@@ -113,7 +114,7 @@ def walk(links: Links, bodies: Array, anchor: int, head: int, paths: Array) -> i
 def _mine(
     first: int, stride: int, links: Links, offsets: Array, anchors: Array, runs: Array, room: Array, found: Array
 ) -> None:
-    tally, paths = _empty_rules(1 << 18), np.empty((MOST_PATHS, 6), np.int64)
+    tally, paths = _empty_rules(1 << 18), np.empty((MOST_PATHS, COLUMNS), np.int64)
     parents, used = np.empty(len(tally.bodies), np.int64), np.empty(len(tally.bodies) // 2, np.int64)
     answers = np.full(len(links.runs), -1)
     for head in range(first, len(links.types), stride):

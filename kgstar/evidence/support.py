@@ -5,7 +5,22 @@ from typing import NamedTuple
 import numpy as np
 
 from kgstar.evidence.links import Links, Members, position, run_of, spread, type_of
-from kgstar.evidence.paths import END, LENGTH, LINK, LONGEST, MOST_PATHS, PARENT, RULE, Rules, confidence, walk
+from kgstar.evidence.paths import (
+    ANCHORS_MINED,
+    COLUMNS,
+    DOUBT,
+    END,
+    LENGTH,
+    LINK,
+    LONGEST,
+    MOST_PATHS,
+    PARENT,
+    RULE,
+    TYPE,
+    Rules,
+    confidence,
+    walk,
+)
 from kgstar.graph.questions import Filed
 from kgstar.kernels.compiled import Array, inner, on_all_cores, serial
 
@@ -13,6 +28,8 @@ from kgstar.kernels.compiled import Array, inner, on_all_cores, serial
     ONE_STEP,  # the best rule of each length from the anchor
     TWO_STEPS,
     MORE_STEPS,
+    OWN_RECORD,  # the best rule, judged mostly by its other cases at this anchor
+    EVERYWHERE,  # the best rule of one step, with anchors that have no answer counted against it
     ANCHOR_RULES,  # all of them together
     CONTEXT_ONE_STEP,
     CONTEXT_STEPS,
@@ -34,7 +51,7 @@ from kgstar.kernels.compiled import Array, inner, on_all_cores, serial
     LIKE_ANSWER,  # shares links with a known answer
     LIKE_ANSWERS,
     FEATURES,
-) = range(24)
+) = range(26)
 
 # A witness is two counts and some links; for an overlap, one fact. A candidate has the strongest of each kind.
 BY_RULE, BY_OVERLAP, BY_TRAIT, BY_LIKENESS, KINDS = range(5)
@@ -46,7 +63,9 @@ GROUPS = {
     BY_LIKENESS: (LIKE_ANSWER, LIKE_ANSWERS),
 }
 WITNESS = FIRST_LINK + LONGEST
-MOST_REACHED, MOST_CONTEXT = 8192, 4
+MOST_REACHED, MOST_CONTEXT, RECORDS = 8192, 4, 4096
+RULE_CONFIDENCES = [ONE_STEP, TWO_STEPS, MORE_STEPS, OWN_RECORD, EVERYWHERE, CONTEXT_ONE_STEP, CONTEXT_STEPS]
+SHARES = [*RULE_CONFIDENCES, TRAIT, SAME_ANSWERS, CONTEXT_TRAIT]
 
 
 class Board(NamedTuple):
@@ -62,6 +81,7 @@ class Board(NamedTuple):
     seen: Array  # scratch lists
     peers: Array
     paths: Array
+    records: Array  # by the hash of a rule: its hits and cases at one anchor, left at 0
 
 
 def gather(
@@ -124,7 +144,8 @@ def _board(entities: int) -> Board:
         np.zeros(entities, np.float32),
         np.empty((MOST_REACHED, 3), np.int64),
         np.empty(MOST_REACHED, np.int32),
-        np.empty((MOST_PATHS // 2, 6), np.int64),
+        np.empty((MOST_PATHS // 2, COLUMNS), np.int64),
+        np.zeros((RECORDS, 2), np.int32),
     )
 
 
@@ -208,6 +229,30 @@ def _follow_rules(links: Links, rules: Rules, member: int, head: int, is_anchor:
                 )
     for path in range(1, count):
         counts[paths[path, END]] = 0
+    if is_anchor:
+        _judge_rules_here(links, rules, member, head, paths[:count], board)
+
+
+@inner
+def _judge_rules_here(links: Links, rules: Rules, anchor: int, head: int, paths: Array, board: Board) -> None:
+    """What a rule predicts and the graph lacks is likely missing only if the rule all but always holds."""
+    row_of, features, records, targets, hits = board.row_of, board.features, board.records, links.targets, rules.hits
+    start, stop = run_of(links.runs, links.run_types, links.starts, anchor, head)
+    unsampled = -(-links.sources[head] // ANCHORS_MINED)
+    for path in range(1, len(paths)):
+        records[paths[path, RULE] % RECORDS, 0] += position(targets, start, stop, paths[path, END]) >= 0
+        records[paths[path, RULE] % RECORDS, 1] += 1
+    for path in range(1, len(paths)):
+        rule, row = paths[path, RULE], row_of[paths[path, END]]
+        if hits[rule] and row:
+            right, cases = records[rule % RECORDS, 0] - (features[row, LINKED] > 0), records[rule % RECORDS, 1] - 1
+            record = (right + 3 * confidence(rules, rule)) / (cases + 3)
+            features[row, OWN_RECORD] = max(features[row, OWN_RECORD], min(record, 1))
+            if paths[path, LENGTH] == 1:
+                share = hits[rule] * unsampled / (links.totals[paths[path, TYPE]] + DOUBT)
+                features[row, EVERYWHERE] = max(features[row, EVERYWHERE], min(share, confidence(rules, rule)))
+    for path in range(1, len(paths)):
+        records[paths[path, RULE] % RECORDS] = 0
 
 
 @inner

@@ -9,6 +9,7 @@ import numpy as np
 
 from kgstar.errors import KgstarError
 from kgstar.graph import columns, terms, vocabulary
+from kgstar.graph.facts import Ids
 from kgstar.graph.literals import RANGE
 from kgstar.graph.statements import Statements
 
@@ -94,12 +95,18 @@ class Names:
 
     def _places(self, relation: bool, key: bool) -> list[columns.Texts]:
         """The terms to search, the likelier first."""
-        statements = self._statements
-        if relation or key:
-            used = [statements.triples[:, 1], statements.pairs[:, 0]][:: -1 if key else 1]
-        else:
-            used = [np.concatenate([statements.triples[:, 0], statements.triples[:, 2], statements.pairs[:, 1]])]
-        return [columns.where(statements.terms, columns.marked(len(statements.terms), ids)) for ids in used]
+        return self._relations[:: -1 if key else 1] if relation or key else self._entities
+
+    @cached_property
+    def _relations(self) -> list[columns.Texts]:
+        return [self._used(self._statements.triples[:, 1]), self._used(self._statements.pairs[:, 0])]
+
+    @cached_property
+    def _entities(self) -> list[columns.Texts]:
+        return [self._used(*self._statements.triples.T[::2], self._statements.pairs[:, 1])]
+
+    def _used(self, *ids: Ids) -> columns.Texts:
+        return columns.where(self._statements.terms, columns.marked(len(self._statements.terms), *ids))
 
     def _expanded(self, text: str) -> str:
         prefix, colon, local = text.partition(":")

@@ -9,6 +9,9 @@ from kgstar.kernels.ragged import example_offsets
 from kgstar.kernels.twins import Twinned
 
 LEAST_SQUARE = 1e-2  # rounding in a matrix product can take a small squared distance below zero
+# The softmax ignores a distance that all candidates share, so it can drift until bfloat16 no longer tells them apart,
+# and the run then diverges. An answer past this distance is therefore pulled nearer, this much for each unit.
+TETHER, PULL = 20.0, 0.005
 
 
 def _softmax_gradient(
@@ -33,7 +36,8 @@ def _softmax_gradient(
     weights = stands_for.repeat(count, 1).scatter_(1, targets[:, None], 1.0) * odds.view(count, width)
     distances = squares.float().clamp(min=LEAST_SQUARE).sqrt()
     gradient = (weights.log() - distances).softmax(1) - weights * (smoothing / weights.sum(1, keepdim=True))
-    gradient.scatter_add_(1, targets[:, None], gradient.new_full((count, 1), smoothing - 1))
+    slack = (distances.gather(1, targets[:, None]) - TETHER).relu()
+    gradient.scatter_add_(1, targets[:, None], smoothing - 1 - PULL * slack)
     return ((gradient / (-2 * distances)).to(squares.dtype),)
 
 
@@ -41,6 +45,7 @@ def _example(random: torch.Generator, questions: int = 21, candidates: int = 77)
     owner, offsets = example_offsets(random, questions)
     own = torch.randint(candidates, (questions + len(owner),), generator=random)
     squares = torch.rand(questions, candidates, generator=random) * 60 + 1
+    squares[::2] += TETHER**2
     stands_for = torch.rand(candidates, generator=random) * 9 + 1
     targets = torch.randint(candidates, (questions,), generator=random)
     return [squares, stands_for, targets, own, torch.rand(own.shape, generator=random), owner, offsets, 0.6]

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from kgstar.kernels.compiled import HALF, ONE, ZERO, Array, array_of, exp, f32, inner, load, prange, store, threaded
-from kgstar.kernels.softmax import LEAST_SQUARE
+from kgstar.kernels.softmax import LEAST_SQUARE, PULL, TETHER
 
 
 def softmax_gradient(
@@ -61,7 +61,7 @@ def _row(row: Array, weights: Array, distances: Array, beliefs: Array, target: i
         beliefs[c] = weights[c] * exp(min(base - distances[c], f32(60)))
         total_belief += beliefs[c]
         total_weight += weights[c]
-    beliefs[target] -= (ONE - smoothing) * total_belief
+    beliefs[target] -= (ONE - smoothing + f32(PULL) * max(base - f32(TETHER), ZERO)) * total_belief
     per_belief, per_weight = HALF / total_belief, HALF * smoothing / total_weight
     for c in range(len(row)):
         store(row, c, (weights[c] * per_weight - beliefs[c] * per_belief) / distances[c])

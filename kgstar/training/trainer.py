@@ -28,7 +28,7 @@ WARM_UP_STEPS, ANNEALED_SHARE = 30, 0.7
 BLOCK = 1 << 15  # entities that are drawn, saved or sent at a time, so that no worker needs room for all
 # Continuing an embedding takes its news and a share of all questions each epoch, at a lower rate.
 REPLAYED_SHARE, CONTINUING_RATE = 0.06, 0.15
-FARTHEST = 1e4  # from its question, for a known answer. In a sound model the distance is about 10
+FARTHEST = 1e4  # from its question, for a known answer. In a sound model the distance is under 50
 DIVERGED = "Training diverged, so no model was kept. Try fewer --epochs, or another --seed."
 
 

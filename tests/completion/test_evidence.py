@@ -4,7 +4,7 @@ import pytest
 from kgstar.completion.calibration import Calibration
 from kgstar.evidence import support
 from kgstar.evidence.links import known_members, links_of
-from kgstar.evidence.paths import DOUBT, MOST_PATHS, mine, walk
+from kgstar.evidence.paths import COLUMNS, DOUBT, MOST_PATHS, mine, walk
 from kgstar.graph.facts import Facts
 from kgstar.graph.questions import Filed, end_questions
 
@@ -49,7 +49,9 @@ def test_no_rule_is_learnt_from_the_statement_that_it_predicts():
 def test_a_walk_through_a_hub_is_as_short_as_one_past_it():
     def paths(spokes):
         links = links_of(Facts.of(((n, 0, 0), ()) for n in range(1, spokes)), spokes, RELATIONS)
-        return [walk(links, np.zeros(0, np.int64), start, 0, np.empty((MOST_PATHS, 6), np.int64)) for start in (0, 1)]
+        return [
+            walk(links, np.zeros(0, np.int64), start, 0, np.empty((MOST_PATHS, COLUMNS), np.int64)) for start in (0, 1)
+        ]
 
     assert paths(4001) == paths(400) == [41, 2]
 

@@ -26,7 +26,12 @@ def couple(trained):
     """A marriage that the graph has in one direction only."""
     rows = trained.statements()
     rows = rows[(rows["predicate"] == ex("spouse")) & (rows["qualifiers"].map(len) > 0)]
-    best = trained.proposals().query("key.isna()").merge(rows, left_on=["subject", "predicate"], right_on=["object", "predicate"]).iloc[0]
+    best = (
+        trained.proposals()
+        .query("key.isna()")
+        .merge(rows, left_on=["subject", "predicate"], right_on=["object", "predicate"])
+        .iloc[0]
+    )
     return best["subject_x"], best["subject_y"], best["qualifiers"][0][1][1:5]
 
 

@@ -12,7 +12,7 @@ from kgstar.kernels.adam_cpu import LazyAdam
 from kgstar.kernels.hinge import hinge_sums
 from kgstar.kernels.lift import lifted_points, lifted_regions
 from kgstar.kernels.ragged import members
-from kgstar.kernels.select import mean_ranks, nearest
+from kgstar.kernels.select import dots, mean_ranks, nearest
 from kgstar.kernels.shrink import shrunken_box
 from kgstar.kernels.softmax import softmax_gradient
 from kgstar.kernels.twins import Twinned
@@ -24,6 +24,7 @@ CASES = [
     *((softmax_gradient, sizes) for sizes in [(1, 2), (3, 17), (65, 1031)]),
     *((hinge_sums, sizes) for sizes in HINGE_SIZES),
     *((kernel, sizes) for kernel in (lifted_points, lifted_regions) for sizes in [(1, 1), (67, 203)]),
+    *((dots, sizes) for sizes in [(1, 1), (67, 203)]),
     *((mean_ranks, sizes) for sizes in [(1, 1), (9, 4099)]),
     *((nearest, sizes) for sizes in [(1, 1, 1), (3, 50, 50), (4, 9001, 40), (2, 5000, 700)]),
 ]
@@ -117,3 +118,10 @@ def test_members_fill_a_fixed_capacity_from_the_last_row(capacity, owners):
     places, owner, _ = members(torch.tensor([0, 2, 2, 5]), torch.tensor([2, 1, 0]), capacity)
     assert owner.tolist() == owners
     assert places.tolist()[:5] == [2, 3, 4, 0, 1][: len(owners)]
+
+
+@pytest.mark.parametrize(("distance", "pull"), [(5.0, 0.0), (120.0, 0.5)])
+def test_a_distance_that_all_candidates_share_is_pulled_in_only_when_it_is_long(distance, pull):
+    squares, *rest = softmax_gradient.example(torch.Generator().manual_seed(0))
+    by_distance = 2 * distance * softmax_gradient(torch.full_like(squares, distance**2), *rest)[0]
+    torch.testing.assert_close(by_distance.sum(1), torch.full([len(squares)], pull), atol=1e-4, rtol=0)
