@@ -31,7 +31,7 @@ def rehearsal_curves(finder: "Finder", calibration: "Calibration") -> dict[str, 
                 "threshold": float(threshold),
                 "count": int(chosen.sum()),
                 "precision": precision(hits[chosen].mean()),
-                "recall": round(float(hits[chosen].sum() / max(finder.hidden.sum(), 1)), 4),
+                "recall": round(float(hits[chosen].sum() / max(finder.hidden.sum(), hits.sum(), 1)), 4),
             }
             for threshold in THRESHOLDS
             if (chosen := confidences >= threshold).sum() >= FEWEST
