@@ -32,7 +32,9 @@ def median_seconds(work: Callable[[], object], runs: int) -> float:
 
 def fetch(port: int, path: str, body: dict[str, str] | None) -> None:
     connection = HTTPConnection("127.0.0.1", port)
-    connection.request("POST" if body else "GET", path, json.dumps(body) if body else None, {"Content-Type": "application/json"})
+    connection.request(
+        "POST" if body else "GET", path, json.dumps(body) if body else None, {"Content-Type": "application/json"}
+    )
     if (reply := connection.getresponse()).status != 200:
         raise click.ClickException(f"{path}: {reply.read().decode()}")
     reply.read()

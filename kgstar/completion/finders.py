@@ -54,7 +54,7 @@ class Finder:
     hidden: Numbers  # by relation, how many claims there were to find
     tried: Ids  # by sort of question, how many were asked
     best: Numbers  # the greatest logit that the screen gave there
-    worth: Numbers  # how much one of them found
+    worth: Numbers  # how much one of them found, where a sure claim outweighs many weak ones
 
     def least_for(self, wanted: Mask) -> float:
         """A logit of the screen that nearly all of the `wanted` claims passed with room to spare."""
@@ -177,7 +177,7 @@ def _by_sort(passed: list[Passed], count: int) -> tuple[Ids, Numbers, Numbers]:
     sorts = np.concatenate([some.gaps.sorts[some.rows] for some in passed])
     logits, best = np.concatenate([some.logits for some in passed]), np.full(count, -np.inf, np.float32)
     np.maximum.at(best, sorts, logits)
-    return tried, best, (np.bincount(sorts, (1 + np.exp(-logits)) ** -2.0, count) / (tried + 1)).astype(np.float32)
+    return tried, best, (np.bincount(sorts, (1 + np.exp(-logits)) ** -4.0, count) / (tried + 1)).astype(np.float32)
 
 
 def best_of_each(hashes: Hashes, logits: np.ndarray) -> Ids:

@@ -33,6 +33,8 @@ def rehearsal_report(
             each = [(relations[r], proposed[r], hits[r], finder.hidden[r]) for r in np.flatnonzero(proposed).tolist()]
             for relation, made, right, hidden in [(None, proposed.sum(), hits.sum(), finder.hidden.sum()), *each]:
                 precision = calibration.precision(right / max(made, 1))
-                shares = (round(float(share), 3) for share in (right / max(made, 1), precision, right / max(hidden, right, 1)))
+                shares = (
+                    round(float(share), 3) for share in (right / max(made, 1), precision, right / max(hidden, right, 1))
+                )
                 rows.append((kind, relation, threshold, int(made), int(right), *shares))
     return rows
