@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -100,7 +101,12 @@ class Bench:
             negative_sampler_kwargs={"num_negs_per_pos": 100},
             automatic_memory_optimization=False,
         )
-        epoch = partial(loop.train, triples_factory=factory, num_epochs=1, batch_size=512, use_tqdm=False)
+        numbers = count(1)
+
+        def epoch() -> None:
+            last = next(numbers)  # the loop remembers the epochs that it has done, and would skip them
+            loop.train(factory, num_epochs=last, batch_size=512, use_tqdm=False, continue_training=last > 1)
+
         training, asked = self.rate(epoch, len(triples)), triples[:8, :2].to(self.device)
         with torch.no_grad():
             return 2 * training, self.rate(partial(model.predict_t, asked), len(asked))  # a triple is two questions
