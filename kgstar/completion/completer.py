@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 from typing import Any
 
@@ -29,6 +29,7 @@ from kgstar.progress import Report, task
 
 UNREHEARSED = 0.1
 SINGLE_VALUED, STRONG = 0.95, 0.8  # a second value where this share of subjects have one needs this confidence
+RARE = 2  # a rehearsal says little of a relation with n uses, so its claims stay under n / (n + RARE)
 JUDGED_AT_A_TIME = 1 << 15
 SHARES = {STATEMENTS: 0.4, QUALIFIERS: 0.35, DETAILS: 0.2}  # of the time left; wording the reasons takes the rest
 
@@ -135,7 +136,16 @@ class Completer:
             confidences = self.calibrations[kind](judged(finder.judges, described.features)) * described.possible
         else:
             confidences = min(self._missing_share, UNREHEARSED) * described.embedding_share.astype(np.float64)
-        return Judged(kind, found, confidences, described)
+        uses = self._uses[bool(len(found.pairs))][relations_of(found)]
+        return Judged(kind, found, np.minimum(confidences, uses / (uses + RARE)), described)
+
+    @cached_property
+    def _uses(self) -> list[Ids]:
+        """Of each relation as a predicate, and as a key."""
+        facts = self._knowledge.facts
+        return [
+            np.bincount(ids, minlength=self._knowledge.relations) for ids in (facts.triples[:, 1], facts.pairs[:, 0])
+        ]
 
     def _reasons(self, part: Judged) -> list[list[Reason]]:
         judges = self._finders[part.kind].judges if part.kind in self._finders else []

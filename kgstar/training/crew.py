@@ -56,6 +56,9 @@ def assembled() -> Iterator[None]:
         finally:
             if not _crew.busy:
                 _crew.idle.told({})
+    except KgstarError:
+        before = signal.SIG_IGN  # or torchrun would end this process before it has said why it stops
+        raise
     finally:
         _crew.idle = _crew.working = ALONE
         signal.signal(signal.SIGTERM, before)
@@ -97,4 +100,5 @@ def _share_cores(processes: int) -> None:
 
 def _stop(*_: object) -> None:
     _crew.busy = True
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     raise KgstarError(LOST)

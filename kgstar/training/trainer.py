@@ -28,6 +28,7 @@ WARM_UP_STEPS, ANNEALED_SHARE = 30, 0.7
 BLOCK = 1 << 15  # entities that are drawn, saved or sent at a time, so that no worker needs room for all
 # Continuing an embedding takes its news and a share of all questions each epoch, at a lower rate.
 REPLAYED_SHARE, CONTINUING_RATE = 0.06, 0.15
+FEWEST_CONTINUING_STEPS = 200  # in fewer, a new entity cannot travel from its start to its place
 FARTHEST = 1e4  # from its question, for a known answer. In a sound model the distance is under 50
 DIVERGED = "Training diverged, so no model was kept. Try fewer --epochs, or another --seed."
 
@@ -49,8 +50,10 @@ class Trainer:
         self._questions = Batch.of(asked, device)
         self.layout = Layout.of(self._questions, job.entities, job.relations, self._model, settings.loss == "softmax")
         self._replayed = int(np.ceil(REPLAYED_SHARE * len(asked)))
-        each_epoch = len(asked) if self._news is None else len(self._news) + self._replayed
-        self.done, self.planned = 0, -(-settings.epochs * each_epoch // settings.batch_size)
+        self.done, self.planned = 0, -(-settings.epochs * len(asked) // settings.batch_size)
+        if self._news is not None:
+            continuing = -(-settings.epochs * (len(self._news) + self._replayed) // settings.batch_size)
+            self.planned = max(continuing, min(self.planned, FEWEST_CONTINUING_STEPS))
         self._schedule = self._schedule_of(self.planned)
         self._own = self._optimiser()
         self._rows = ShardedRows(self._own, team) if team.size > 1 else self._own

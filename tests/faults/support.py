@@ -52,6 +52,7 @@ def signalled(number, moment):
         ):
             os.kill(os.getpid(), number)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     sys.addaudithook(hook)
 
 

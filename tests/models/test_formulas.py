@@ -75,10 +75,10 @@ def test_the_default_expressive_has_the_same_geometry_above_a_floor(recipe, more
 
 def loss_at(kind, settings, facts, positions):
     """The loss of the first question, whose region is the origin, among points on a line."""
-    loss = kind(end_questions(facts, 1), len(positions), settings, CPU)
+    loss = kind(len(positions), settings, CPU)
     region, chosen = Ellipsoid(torch.zeros(1, 1), torch.ones(1, 1), 0.0), torch.tensor([0])
-    batch, points = Batch.of(loss.questions, CPU).take(chosen), torch.tensor(positions)[:, None]
-    return float(loss.losses(Step(chosen, batch, None, loss.candidates(batch), points, region, torch.ones(1))))
+    batch, points = Batch.of(loss.prepare(end_questions(facts, 1)), CPU).take(chosen), torch.tensor(positions)[:, None]
+    return float(loss.losses(Step(chosen, batch, None, None, loss.candidates(batch), points, region, torch.ones(1))))
 
 
 def log_sigmoid(x):
