@@ -18,7 +18,7 @@ from kgstar.graph.columns import Mask
 
 KNOTS = (-30.0, -4.0, -3.0, -2.0, -1.25, -0.5, 0.5, 2.0, 30.0)
 STIFFNESS = 1.0  # how strongly slopes are held near 1, which is what keeps a small rehearsal cautious
-MOST_CONFIDENT = 0.99
+MOST_CONFIDENT, MOST_RAISE = 0.99, 1.0
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,10 @@ class Calibration:
 
     def __call__(self, logits: Numbers) -> np.ndarray:
         odds = _rising(self.parameters, torch.from_numpy(logits).double()) + self.log_unhidden
-        return (self.ceiling * odds.sigmoid()).numpy()
+        # Where a rehearsal had no claims the curve is only a guess, so it may not go far above the judge's own word.
+        own = (torch.from_numpy(logits).double() + MOST_RAISE).exp()
+        implied = own / np.expm1(-self.log_unhidden) if self.log_unhidden else own
+        return torch.minimum(self.ceiling * odds.sigmoid(), implied).numpy()
 
 
 def _rising(parameters: Tensor, x: Tensor) -> Tensor:

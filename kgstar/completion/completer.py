@@ -15,7 +15,15 @@ from kgstar.completion.finders import DETAILS, LEAST_LOGIT, QUALIFIERS, STATEMEN
 from kgstar.completion.gaps import Gaps, bare, open_ends, open_keys
 from kgstar.completion.reasons import Reason, Words, reasons_for
 from kgstar.completion.rehearsal import FEWEST_FACTS
-from kgstar.completion.search import Described, claim_hashes, describe_claims, judged, relations_of, screened
+from kgstar.completion.search import (
+    Described,
+    claim_hashes,
+    describe_claims,
+    judged,
+    relations_of,
+    restrained,
+    screened,
+)
 from kgstar.completion.shortlist import Knowledge
 from kgstar.errors import KgstarError
 from kgstar.graph.columns import Mask, firsts, groups_of, sets_of, take
@@ -133,7 +141,8 @@ class Completer:
         """A kind too little rehearsed gets the embedding's belief, times the chance that any answer is missing."""
         described = describe_claims(self._knowledge, found)
         if finder := self._finders.get(kind):
-            confidences = self.calibrations[kind](judged(finder.judges, described.features)) * described.possible
+            logits = restrained(judged(finder.judges, described.features), finder.screen, described.features)
+            confidences = self.calibrations[kind](logits) * described.possible
         else:
             confidences = min(self._missing_share, UNREHEARSED) * described.embedding_share.astype(np.float64)
         uses = self._uses[bool(len(found.pairs))][relations_of(found)]

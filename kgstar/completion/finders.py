@@ -21,6 +21,7 @@ from kgstar.completion.search import (
     exact_hashes,
     pair_hashes,
     relations_of,
+    restrained,
     screened,
     shortlists,
 )
@@ -155,6 +156,7 @@ def _judged_finder(trials: list[_Trial], passed: list[Passed], screen: Learner, 
         np.concatenate(column) for column in zip(*rows, strict=True)
     )
     judges, logits = fit_folds(features, hits, folds, seed)
+    logits = restrained(logits, screen, features)
     best = best_of_each(own, logits)
     hidden = sampled * np.bincount(np.concatenate([trial.hidden_relations for trial in trials]), minlength=relations)
     by_claim = logits[best], screen_logits[best], hits[best], of_relations[best]

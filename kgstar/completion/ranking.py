@@ -20,6 +20,8 @@ SIZES = (40, 20)
 MOST_QUESTIONS, MOST_PREDICATE_QUESTIONS, PREDICATES = 40_000, 800, 24
 MOST_ENTITIES = 100_000  # with more, the rehearsal's questions are asked roughly
 LEAST_GAIN = 0.01  # in MRR: about what the real embedding's further parts add to a rehearsal's one
+# The embedding's weight in a geometric mean with the network, which was fitted beside a weaker embedding.
+HEDGE = 0.5
 UNREHEARSED = 0.25  # scales the embedding's own shares on a graph too small to rehearse on
 
 
@@ -184,7 +186,11 @@ def _predicate_shortlist(
 
 def _shares(learner: Learner | None, features: Numbers, candidates: Ids) -> Numbers:
     if learner is not None:
-        return learner.shares(features, candidates >= 0)
+        shares = learner.shares(features, candidates >= 0)
+        if learner.trust:
+            mixed = shares[:, :-1] ** (1 - HEDGE) * np.exp(HEDGE * features[..., LOG_SHARE])
+            shares[:, :-1] = mixed * (1 - shares[:, -1:]) / mixed.sum(1, keepdims=True).clip(min=1e-30)
+        return shares
     shares = np.exp(features[..., LOG_SHARE]) * (candidates >= 0)
     shares /= shares.sum(1, keepdims=True).clip(min=1)
     return np.asarray(UNREHEARSED * np.column_stack([shares, 1 - shares.sum(1)]).clip(min=0), np.float32)

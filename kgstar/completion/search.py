@@ -19,6 +19,7 @@ from kgstar.graph.hashes import Hashes, hashed
 from kgstar.graph.questions import Questions, answered, claims, context_hashes, end_questions, first_value_questions
 
 SIZES = (8, 4)
+MOST_OVERRULING = 2.5  # in log odds
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,12 @@ def describe_claims(knowledge: Knowledge, found: Facts) -> Described:
 
 def judged(judges: Sequence[Learner], features: NDArray[np.float16]) -> Numbers:
     return np.mean([judge.logits(features) for judge in judges], axis=0, dtype=np.float32)  # type: ignore[no-any-return]
+
+
+def restrained(logits: Numbers, screen: Learner, features: NDArray[np.float16]) -> Numbers:
+    """A judge has seen only claims that passed the screen, so it cannot speak for one that all but failed."""
+    views = features.reshape(len(features), -1, len(screen.mean))
+    return np.minimum(logits, screen.logits(views).max(1) + MOST_OVERRULING)
 
 
 def claim_hashes(found: Facts) -> Hashes:

@@ -66,3 +66,10 @@ def test_calibration_recovers_the_truth_from_a_rehearsal_that_sees_only_part_of_
     for low in (0.1, 0.4, 0.7):
         band = (stated >= low) & (stated < low + 0.3)
         assert stated[band].mean() == pytest.approx(true[~hidden][band].mean(), abs=0.05)
+
+
+def test_a_rehearsal_of_only_sure_claims_does_not_vouch_for_a_doubted_one():
+    hits = np.arange(400) % 2 == 0  # as many as can be, with a tenth missing
+    sure, doubted = Calibration.of(np.zeros(400, np.float32), hits, 0.1)(np.array([0, -3], np.float32))
+    assert sure > 0.9
+    assert doubted < 0.2

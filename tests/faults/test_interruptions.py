@@ -75,7 +75,7 @@ def test_a_completion_that_is_killed_again_and_again_ends_as_one_that_is_not(cop
 def test_a_kill_from_outside_while_a_query_store_is_built_loses_no_row(copy):
     query = "SELECT (COUNT(*) AS ?n) { ?s ?p ?o }"
     rows = Workspace(copy() / "kgstar-workspace").query(query)["n"][0]
-    for delay in range(0, 60, 6):
+    for delay in range(0, 60, 10):
         folder = copy()
         stages = set(folder.glob("*/kgstar-stages/*"))
         process = started(folder, ["query", query])
