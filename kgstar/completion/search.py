@@ -102,7 +102,7 @@ def judged(judges: Sequence[Learner], features: NDArray[np.float16]) -> Numbers:
 def restrained(logits: Numbers, screen: Learner, features: NDArray[np.float16]) -> Numbers:
     """A judge has seen only claims that passed the screen, so it cannot speak for one that all but failed."""
     views = features.reshape(len(features), -1, len(screen.mean))
-    return np.minimum(logits, screen.logits(views).max(1) + MOST_OVERRULING)
+    return np.asarray(np.minimum(logits, screen.logits(views).max(1) + MOST_OVERRULING))
 
 
 def claim_hashes(found: Facts) -> Hashes:
