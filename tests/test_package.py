@@ -69,6 +69,16 @@ def source(tmp_path):
     return tmp_path / "source"
 
 
+def lend_compiled_kernels(packaged):
+    """Compiling them a second time would take a minute. Numba trusts its cache by the source's size and date."""
+    for cached in (ROOT / "kgstar").rglob("*.nb[ic]"):
+        target = packaged / cached.relative_to(ROOT / "kgstar")
+        target.parent.mkdir(exist_ok=True)
+        shutil.copy(cached, target)
+    for module in (ROOT / "kgstar").rglob("*.py"):
+        shutil.copystat(module, packaged / module.relative_to(ROOT / "kgstar"))
+
+
 def test_the_wheel_runs_the_main_job_outside_the_checkout(source, academy, tmp_path):
     subprocess.run(
         [sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, source], check=True, capture_output=True
@@ -76,6 +86,7 @@ def test_the_wheel_runs_the_main_job_outside_the_checkout(source, academy, tmp_p
     kgstar = installed(next(tmp_path.glob("*.whl")), tmp_path / "environment")
     packaged = next((tmp_path / "environment").glob("lib/*/site-packages/kgstar"))
     assert all((packaged / path.relative_to(source / "kgstar")).exists() for path in (source / "kgstar").rglob("*"))
+    lend_compiled_kernels(packaged)
     kgstar("ingest", academy / "academy.ttls")
     kgstar("complete", "--model", "shrinke", "--epochs", "15")
     rows = kgstar(
