@@ -35,6 +35,7 @@ BY_EXTENSION = dict.fromkeys(_UNDECIDED.split(), "") | {
 _START = re.compile(r"(?:\s++|#[^\r\n]*+)*+")
 _XML = re.compile(r"<[?!]|<[\w:.-]+\s+[\w:.-]+\s*=")
 _JSON = re.compile(r'\{\s*["}]|\[\s*(\{|\]\s*$|$)')
+_RECORD = re.compile(r'(?:\{.*|\[(?s:.*))"(?i:subject|s|head|source)"\s*:')
 _DIRECTIVE = re.compile(r"""@(prefix|base|version)\b|(?i:prefix\s+\S*:\s*<|base\s*<|version\s*["'])""")
 _TERM = rf"[ \t]*(?:{IRI}|{BLANK}|{LITERAL})"
 _FOUR_TERMS = re.compile(rf"(?m)^(?:{_TERM}){{4}}[ \t]*\.|>>[ \t]*(?:{IRI}|{BLANK})[ \t]*\.\s*$")
@@ -59,7 +60,7 @@ def _by_content(source: Source) -> str:
         if re.search(r'"@(context|id|graph|type)"\s*:', text):
             return "jsonld"
         is_entity = re.search(r'"(claims|statements|entities|labels|lemmas|mainsnak|sitelinks)"\s*:', text)
-        return "jsonl" if not is_entity and re.match(r'\{.*"(?i:subject|s|head|source)"\s*:', text) else "wikidata"
+        return "jsonl" if not is_entity and _RECORD.match(text) else "wikidata"
     if _DIRECTIVE.match(text) or source.extension in (".owl", ".rdf", ".rdfs"):
         return "trig"  # of which Turtle is a part
     first_lines = [line[:4096] for line in text.splitlines()[:5]]

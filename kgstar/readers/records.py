@@ -1,7 +1,8 @@
-"""JSON Lines and Parquet: tables whose cells have types."""
+"""JSON records, a line each or in one array, and Parquet: tables whose cells have types."""
 
 import datetime
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any
@@ -53,6 +54,12 @@ def _listed(value: object) -> Iterable[object]:
 
 
 def _json_records(source: Source) -> Iterator[Record]:
+    if re.match(rb"\s*\[\s*\{", source.head):
+        try:
+            yield from enumerate(msgspec.json.decode(b"".join(source.chunks()), type=list[dict[str, Any]]), 1)
+        except (ValueError, RecursionError) as error:
+            raise source.fault(None, error) from error
+        return
     decode = msgspec.json.Decoder(dict[str, Any]).decode
     for first, block in source.blocks():
         for line, text in enumerate(block.splitlines(), first):

@@ -23,6 +23,7 @@ SAME = {
     "wide.tsv": "head\ttail\trelation\tsince\nana\tclub\tran\t2011\nbo\tClub, Ltd\tran\t\n",
     "index.csv": ',subject,predicate,object,key 1,value 1\n0,ana,ran,club,since,2011\n1,bo,ran,"Club, Ltd",,\n',
     "unicode.txt": "ana\tran\tclub\tsince\t2011\r\nbo\tran\tClub, Ltd\r\n".encode("utf-16"),
+    "records.json": '[\n {"s":"ana","p":"ran","o":"club","since":2011},\n {\n"o":"Club, Ltd","s":"bo","p":"ran"}]',
     "a.jsonl": '{"s":"ana","p":"ran","o":"club","q":[["since",2011]]}\n{"o":"Club, Ltd","s":"bo","p":"ran"}\n',
 }
 
