@@ -6,6 +6,7 @@ import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -155,6 +156,13 @@ class Storage:
 
 
 def _checksum(path: Path) -> int:
+    """Read again only if the file has been touched, since one command loads a stage several times."""
+    status = path.stat()
+    return _checksum_as_of(path, status.st_ino, status.st_size, status.st_ctime_ns)
+
+
+@lru_cache(1024)
+def _checksum_as_of(path: Path, *state: int) -> int:
     checksum = 0
     with path.open("rb") as file:
         while block := file.read(1 << 20):
