@@ -16,6 +16,7 @@ from kgstar.training.devices import seeded
 
 CPU = torch.device("cpu")
 HIDDEN, FOLDS = 64, 4
+PLENTY, DROPOUT = 4000, 0.15  # from so many questions, a longer fit that drops features at random pays
 
 
 class Learner(nn.Module):
@@ -38,15 +39,15 @@ class Learner(nn.Module):
         for parameter in (*self.network[-1].parameters(), *self.other.parameters()):
             nn.init.zeros_(parameter)
 
-    def forward(self, features: Tensor) -> Tensor:
+    def forward(self, features: Tensor, kept: Tensor | float = 1.0) -> Tensor:
         logits = self.log_slope.exp() * features[..., LOG_SHARE]
-        return logits + self.network((features - self.mean) / self.scale)[..., 0] if self.trust else logits
+        return logits + self.network((features - self.mean) * (kept / self.scale))[..., 0] if self.trust else logits
 
-    def choice(self, features: Tensor, listed: Tensor) -> Tensor:
+    def choice(self, features: Tensor, listed: Tensor, kept: Tensor | float = 1.0) -> Tensor:
         """Log-probabilities of each question's candidates and, last, of an answer that is not among them."""
         about = ((features[:, 0] - self.mean) / self.scale)[:, ABOUT_QUESTION:]
         rest = (1 - (features[..., LOG_SHARE].exp() * listed).sum(1, keepdim=True)).clamp(min=1e-4).log()
-        logits = torch.cat([self(features).masked_fill(~listed, -1e4), self.other(about) + rest - 4], 1)
+        logits = torch.cat([self(features, kept).masked_fill(~listed, -1e4), self.other(about) + rest - 4], 1)
         return logits.log_softmax(1)
 
     @torch.no_grad()
@@ -63,12 +64,14 @@ class Learner(nn.Module):
 def fit_choice(features: NDArray[np.floating], listed: Mask, right: Ids, trusted: bool, seed: int) -> Learner:
     """Learn which of a question's candidates is `right`; one past the last place means none."""
     table, mask, labels = map(torch.from_numpy, (features, listed, right))
+    epochs, dropout = (2, 0.0) if not trusted else (8, 0.0) if len(table) < PLENTY else (16, DROPOUT)
 
     def loss(learner: Learner, rows: Tensor) -> Tensor:
-        return functional.nll_loss(learner.choice(table[rows].float(), mask[rows]), labels[rows])
+        kept = functional.dropout(torch.ones(len(rows), 1, table.shape[2]), dropout)
+        return functional.nll_loss(learner.choice(table[rows].float(), mask[rows], kept), labels[rows])
 
     sample = slice(None, None, 1 + len(table) // 2000)
-    return _fit(table[sample][mask[sample]], len(table), loss, 64, 8 if trusted else 2, trusted, seed)
+    return _fit(table[sample][mask[sample]], len(table), loss, 64, epochs, trusted, seed)
 
 
 def fit_odds(features: NDArray[np.floating], right: Mask, weights: Numbers, seed: int) -> Learner:

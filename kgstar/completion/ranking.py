@@ -51,9 +51,11 @@ class Ranker:
             batch = questions.take(chosen)
             shortlist = self.knowledge.shortlist(batch, self._repeats, batch.identity, SIZES)
             shares = _shares(self.of_entities, shortlist.features, shortlist.candidates)
-            answers, confidences = _best_first(shortlist.candidates, shares[:, :-1])
-            if top > (answers >= 0).sum(1).min():
-                answers, confidences = _with_tail(answers, confidences, shortlist, shares[:, -1:], top)
+            answers, confidences = shortlist.candidates, shares[:, :-1]
+            if top > (answers[:, : SIZES[0]] >= 0).sum(1).min() // 2:
+                tail, tail_shares = _tail(shortlist, shares, top)
+                answers, confidences = np.hstack([answers, tail]), np.hstack([confidences, tail_shares])
+            answers, confidences = _best_first(answers, confidences)
             return answers[:, :top], confidences[:, :top]
 
         parts = self.knowledge.embedding.in_batches(len(questions), rank, most=1024)
@@ -99,7 +101,7 @@ Cases = tuple[Ids, Numbers, Ids]  # candidates, their features, and the right an
 def _entity_cases(rehearsal: Rehearsal, random: np.random.Generator, budget: Budget, share: float) -> list[Cases]:
     knowledge = rehearsal.knowledge
     ask = all_questions if knowledge.embedding.answers_values else end_questions
-    questions = ask(rehearsal.hidden(siblings=True), knowledge.relations)
+    questions = ask(rehearsal.hidden_singly(), knowledge.relations)
     unknown = np.bincount(questions.rows.owners, ~rehearsal.present[questions.rows.pairs[:, 1]], len(questions))
     askable = rehearsal.present[questions.anchors] & (unknown == 0) & knowledge.vocabulary.answerable[questions.answers]
     most = MOST_QUESTIONS if knowledge.evidence else MOST_QUESTIONS // 8
@@ -201,14 +203,17 @@ def _best_first(candidates: Ids, confidences: Numbers) -> tuple[Ids, Numbers]:
     return np.take_along_axis(candidates, order, 1), np.take_along_axis(confidences, order, 1)
 
 
-def _with_tail(
-    answers: Ids, confidences: Numbers, shortlist: Shortlist, rest: Numbers, top: int
-) -> tuple[Ids, Numbers]:
-    """After the shortlist come the other entities, in the embedding's order, sharing what is left."""
-    near, (rows, places) = shortlist.near, np.nonzero(answers >= 0)
+def _tail(shortlist: Shortlist, shares: Numbers, top: int) -> tuple[Ids, Numbers]:
+    """The best entities beyond the shortlist, which share out what it leaves as the embedding would.
+
+    Where a question has many answers, they rightly pass the weak candidates that the graph alone put forward. But they
+    never pass the better half of the embedding's own, so a short list of answers is the start of a longer one.
+    """
+    near, listed = shortlist.near, shortlist.candidates >= 0
     assert isinstance(near, Exact)
-    exclude(near.squares, rows, answers[rows, places])
+    exclude(near.squares, np.nonzero(listed)[0], shortlist.candidates[listed])
     tail, log_total = near.nearest(top)
-    shares = np.exp((-near.distances(tail.clip(0)) - log_total[:, None]).clip(max=0)) * rest
-    least = np.where(answers >= 0, confidences, 1).min(1, keepdims=True)
-    return _best_first(np.hstack([answers, tail]), np.hstack([confidences, np.minimum(shares, least)]))
+    tail_shares = np.exp((-near.distances(tail.clip(0)) - log_total[:, None]).clip(max=0)) * shares[:, -1:]
+    own = -np.sort(-(shares[:, :-1] * listed)[:, : SIZES[0]], axis=1)
+    middle = np.take_along_axis(own, listed[:, : SIZES[0]].sum(1, keepdims=True) // 2, 1)
+    return tail, tail_shares * np.minimum(1, middle / tail_shares[:, :1].clip(min=1e-30))

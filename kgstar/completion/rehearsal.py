@@ -64,7 +64,15 @@ class Rehearsal:
 
     def hidden(self, siblings: bool) -> Facts:
         """The hidden facts, without the entities that are then unknown: no question could name those."""
-        facts = self.facts.take(np.flatnonzero(self.hiding.triples | self.hiding.siblings & siblings))
+        return self._askable(self.hiding.triples | self.hiding.siblings & siblings)
+
+    def hidden_singly(self) -> Facts:
+        """Those that took no sibling with them. The others would teach that siblings say less than they do."""
+        triples = groups_of(*self.facts.triples.T)
+        return self._askable(self.hiding.siblings | self.hiding.triples & (np.bincount(triples)[triples] == 1))
+
+    def _askable(self, chosen: Mask) -> Facts:
+        facts = self.facts.take(np.flatnonzero(chosen))
         return facts.keep_pairs(self.present[facts.pairs[:, 1]])
 
     @cached_property

@@ -58,6 +58,13 @@ def test_a_long_list_is_ordered_distinct_and_has_no_literal_as_subject(trained):
     assert not answers["term"].str.startswith('"').any()
 
 
+def test_a_short_list_is_the_start_of_a_long_one(trained):
+    for question in ((None, "field", "Botany"), ("Ada Alder", "spouse", None)):
+        longest = trained.predict(*question, top=300)
+        for top in (1, 20, 21, 45, 61):
+            assert trained.predict(*question, top=top).equals(longest[:top])
+
+
 def test_the_command_takes_labels_and_names_a_mistake(cli, completed):
     assert cli("predict", "Ada Alder", "?", "Logic", "--top", 1).stdout.splitlines()[1].split()[1] == "ex:field"
     assert "exactly one position" in cli("predict", "?", "field", "?").stderr
