@@ -188,12 +188,10 @@ class Completing(Reading, Learning, Writing):
         scope = Scope(**notes["search"] | {"min_confidence": basis.correction(decisions).least_before(least)})
         found = still_proposed(completer.proposals(scope, statements), basis, decisions, statements, least)
         proposals, reasons = tables_of(found, trained.options.model)
-        rows = rehearsal_report(
-            trained.finders, completer.calibrations, self._names().display(trained.encoding.relations)
-        )
+        rows = rehearsal_report(finders, completer, self._names().display(trained.encoding.relations))
         notes = notes | {"rehearsal": {"columns": COLUMNS, "rows": rows}, "cautions": completer.cautions()}
         notes["curves"] = {
-            kind: rehearsal_curves(trained.finders[kind], completer.calibrations[kind])
+            kind: rehearsal_curves(finders[kind], completer.calibrations[kind], completer.rehearsed(kind))
             for kind in dict.fromkeys(row[0] for row in rows)
         }
 

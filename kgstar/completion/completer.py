@@ -127,6 +127,11 @@ class Completer:
         both = self._judge(STATEMENTS, statement).confidences[0].round(4) if kind == DETAILS else 1
         return round(float(part.confidences[0] * both), 4), self._reasons(part)[0]
 
+    def rehearsed(self, kind: str) -> np.ndarray:
+        """The confidence that each claim of the rehearsal would have been given."""
+        finder = self._finders[kind]
+        return self._capped(kind, self.calibrations[kind](finder.logits), finder.relations)
+
     def cautions(self) -> list[str]:
         facts = self._knowledge.facts
         if len(facts) < FEWEST_FACTS:
@@ -145,8 +150,11 @@ class Completer:
             confidences = self.calibrations[kind](logits) * described.possible
         else:
             confidences = min(self._missing_share, UNREHEARSED) * described.embedding_share.astype(np.float64)
-        uses = self._uses[bool(len(found.pairs))][relations_of(found)]
-        return Judged(kind, found, np.minimum(confidences, uses / (uses + RARE)), described)
+        return Judged(kind, found, self._capped(kind, confidences, relations_of(found)), described)
+
+    def _capped(self, kind: str, confidences: np.ndarray, relations: Ids) -> np.ndarray:
+        uses = self._uses[kind != STATEMENTS][relations]
+        return np.asarray(np.minimum(confidences, uses / (uses + RARE)))
 
     @cached_property
     def _uses(self) -> list[Ids]:

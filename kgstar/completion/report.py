@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kgstar.completion.calibration import Calibration
+from kgstar.completion.completer import Completer
 from kgstar.completion.finders import QUALIFIERS, STATEMENTS, Finder
 
 THRESHOLDS = (0.9, 0.8, 0.5, 0.2)
@@ -13,7 +13,7 @@ COLUMNS = ("kind", "relation", "threshold", "proposed", "hits", "hit_rate", "pre
 
 
 def rehearsal_report(
-    finders: dict[str, Finder], calibrations: dict[str, Calibration], relations: Sequence[str]
+    finders: dict[str, Finder], completer: Completer, relations: Sequence[str]
 ) -> list[tuple[Any, ...]]:
     """Rows of `COLUMNS` for all relations together, where `relation` is None, and for each one.
 
@@ -23,8 +23,7 @@ def rehearsal_report(
     for kind in (STATEMENTS, QUALIFIERS):
         if kind not in finders:
             continue
-        finder, calibration = finders[kind], calibrations[kind]
-        confidences = calibration(finder.logits)
+        finder, calibration, confidences = finders[kind], completer.calibrations[kind], completer.rehearsed(kind)
         for threshold in THRESHOLDS:
             chosen = confidences >= threshold
             proposed, hits = (

@@ -16,9 +16,11 @@ THRESHOLDS = np.arange(95, 0, -5) / 100
 FEWEST = 10  # claims behind a point of a rehearsal
 
 
-def rehearsal_curves(finder: "Finder", calibration: "Calibration") -> dict[str, list[dict[str, Any]]]:
+def rehearsal_curves(
+    finder: "Finder", calibration: "Calibration", confidences: Numbers
+) -> dict[str, list[dict[str, Any]]]:
     """A hit is only a claim that the rehearsal hid, so a hit rate becomes a precision as in its report."""
-    confidences, hits = calibration(finder.logits), finder.hits
+    hits = finder.hits
 
     def precision(rate: float) -> float:
         return round(calibration.precision(rate), 4)
