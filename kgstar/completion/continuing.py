@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kgstar.completion.search import pair_hashes
 from kgstar.graph import columns, literals
 from kgstar.graph.encoding import Encoding
 from kgstar.graph.facts import Facts, Ids
@@ -38,7 +39,7 @@ class Change:
         triples = np.stack([ids[facts.triples[:, n]] for n, ids in enumerate((entities, relations, entities))], axis=1)
         after = Facts(triples, facts.offsets, np.stack([relations[facts.pairs[:, 0]], entities[facts.pairs[:, 1]]], 1))
         gone = ~occur_in(hashed(*before.triples.T), hashed(*after.triples.T))
-        dropped = ~occur_in(*(hashed(*some.triples[some.owners].T, *some.pairs.T) for some in (before, after)))
+        dropped = ~occur_in(pair_hashes(before), pair_hashes(after))
         gone &= old.proposable_entities[before.triples[:, 2]]  # a number that moved to the next range is not removed
         dropped &= old.proposable_entities[before.pairs[:, 1]]
         ends = np.column_stack([before.triples[before.owners[dropped], ::2], before.pairs[dropped, 1]])

@@ -60,28 +60,28 @@ class Embedder:
 
         They take at most this `share` of the time left. In a hurry, later parts go before the first is shortened.
         """
-        parts, budget, members = Parts(), self.shelf.budget, self.options.members
-        start, end = time.monotonic(), budget.deadline(share)
-        for turn, name in enumerate(members, 1):
-            settings, deadline, took = self.settings(name, purpose), start + (end - start) * turn / len(members), 0.0
-            count, parts[name] = len(earlier[0][name]) if earlier else settings.parts, []
-            for number, seed in enumerate(np.random.SeedSequence(self.options.seed).generate_state(count).tolist()):
-                part = self.stored(name, number, purpose, continued=bool(earlier))
-                if part is None and number and budget.overdue(deadline - 0.8 * took):
-                    break
-                if part is None:
-                    job = Job(
-                        name, self.options.recipe, facts, self.shape.entities, self.shape.relations, settings, seed
-                    )
-                    began, of = time.monotonic(), f", part {number + 1} of {count}" * (count > 1)
-                    said = (
-                        f"{'Continuing' if earlier else 'Training'} {name}{f' for {purpose}' * (purpose != FINAL)}{of}"
-                    )
-                    source = (earlier[0][name][number], earlier[1]) if earlier else None
-                    part = self._trained(job, self._name(name, number, purpose), said, deadline, source)
-                    took = time.monotonic() - began
-                parts[name].append(part)
-        return parts
+        members, start, end = self.options.members, time.monotonic(), self.shelf.budget.deadline(share)
+        return {
+            name: list(self._member(name, facts, purpose, start + (end - start) * turn / len(members), earlier))
+            for turn, name in enumerate(members, 1)
+        }
+
+    def _member(
+        self, name: str, facts: Facts, purpose: str, deadline: float, earlier: tuple[Parts, Change] | None
+    ) -> Iterator[Embedding]:
+        settings, took = self.settings(name, purpose), 0.0
+        job = Job(name, self.options.recipe, facts, self.shape.entities, self.shape.relations, settings)
+        count = len(earlier[0][name]) if earlier else settings.parts
+        title = f"{'Continuing' if earlier else 'Training'} {name}" + f" for {purpose}" * (purpose != FINAL)
+        for number, seed in enumerate(np.random.SeedSequence(self.options.seed).generate_state(count).tolist()):
+            if (part := self.stored(name, number, purpose, continued=bool(earlier))) is None:
+                if number and self.shelf.budget.overdue(deadline - 0.8 * took):
+                    return
+                began, said = time.monotonic(), title + f", part {number + 1} of {count}" * (count > 1)
+                source = (earlier[0][name][number], earlier[1]) if earlier else None
+                part = self._trained(replace(job, seed=seed), self._name(name, number, purpose), said, deadline, source)
+                took = time.monotonic() - began
+            yield part
 
     def _name(self, name: str, number: int, purpose: str) -> str:
         return self.shelf.part_name(self.options, f"{purpose}:{name}:{number}")

@@ -209,10 +209,10 @@ def _joined(parts: Parts) -> Ensemble:
 
 
 def _rules_in(tensors: Tensors) -> Rules:
-    return checked(Rules(*(tensors[f"rules.{name}"].numpy() for name in Rules._fields)))
+    return Rules(*(tensors[f"rules.{name}"].numpy() for name in Rules._fields))
 
 
 def _with_sound_rules(tensors: Tensors) -> Tensors:
     if "rules.bodies" in tensors:
-        _rules_in(tensors)
+        checked(_rules_in(tensors))
     return tensors
