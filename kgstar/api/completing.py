@@ -171,7 +171,7 @@ class Completing(Reading, Learning, Writing):
 
     def _propose(self, trained: "Trained", notes: dict[str, Any]) -> None:
         from kgstar.completion.completer import Completer, Scope
-        from kgstar.completion.proposals import save_proposals, save_reasons, tables_of
+        from kgstar.completion.proposals import save_proposals
         from kgstar.completion.report import COLUMNS, rehearsal_report
         from kgstar.graph.files import load_statements
         from kgstar.review.curves import rehearsal_curves
@@ -187,7 +187,6 @@ class Completing(Reading, Learning, Writing):
         completer = Completer(knowledge, finders, encoding, self._names(), notes["missing_share"], trained.shelf.budget)
         scope = Scope(**notes["search"] | {"min_confidence": basis.correction(decisions).least_before(least)})
         found = still_proposed(completer.proposals(scope, statements), basis, decisions, statements, least)
-        proposals, reasons = tables_of(found, trained.options.model)
         rows = rehearsal_report(finders, completer, self._names().display(trained.encoding.relations))
         notes = notes | {"rehearsal": {"columns": COLUMNS, "rows": rows}, "cautions": completer.cautions()}
         notes["curves"] = {
@@ -196,8 +195,7 @@ class Completing(Reading, Learning, Writing):
         }
 
         def save(folder: Path) -> None:
-            save_proposals(proposals, folder)
-            save_reasons(reasons, folder)
+            save_proposals(found, completer.reasons, trained.options.model, folder)
 
         model = self._storage.stages()[trained.options.stage]
         trained.shelf.put(PROPOSALS, notes | {"model": model.folder, "continued": model.notes["continued"]}, save)

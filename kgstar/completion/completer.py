@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from kgstar.completion.calibration import Calibration
 from kgstar.completion.constraints import Axioms, unvetoed
 from kgstar.completion.finders import DETAILS, LEAST_LOGIT, QUALIFIERS, STATEMENTS, Finder, best_of_each
 from kgstar.completion.gaps import Gaps, bare, open_ends, open_keys
+from kgstar.completion.proposals import Rows
 from kgstar.completion.reasons import Reason, Words, reasons_for
 from kgstar.completion.rehearsal import FEWEST_FACTS
 from kgstar.completion.search import (
@@ -84,15 +84,14 @@ class Completer:
         budget: Budget,
     ) -> None:
         self._knowledge, self._finders, self._encoding = knowledge, finders, encoding
-        self._words = Words(encoding, knowledge.links, names)
-        self._missing_share, self._budget = missing_share, budget
+        self._names, self._missing_share, self._budget = names, missing_share, budget
         self.calibrations = {
             kind: Calibration.of(finder.logits, finder.hits, None if kind == DETAILS else missing_share)
             for kind, finder in finders.items()
         }
 
-    def proposals(self, scope: Scope, statements: Statements) -> list[dict[str, Any]]:
-        """Rows for the table of proposals, best first."""
+    def proposals(self, scope: Scope, statements: Statements) -> Rows:
+        """Rows for the table of proposals, best first. Each has an "origin", from which its `reasons` are made."""
         knowledge, found = self._knowledge, []
         if new := self._find(STATEMENTS, self._open_ends(scope), scope):
             axioms = Axioms(statements)
@@ -110,6 +109,14 @@ class Completer:
         parts = [part.take(np.flatnonzero(part.confidences >= confidences[-1])) for part in found if len(confidences)]
         rows = [row for part in parts if len(part.claims) for row in self._rows(part, statements)]
         return sorted(rows, key=lambda row: -row["confidence"])[: scope.top]
+
+    def reasons(self, rows: Rows) -> list[list[Reason]]:
+        origins = [row["origin"] for row in rows]
+        worded = {
+            kind: iter(self._reasons(part.take(np.array([place for own, place in origins if own is part]))))
+            for kind, part in {part.kind: part for part, _ in origins}.items()
+        }
+        return [next(worded[part.kind]) for part, _ in origins]
 
     def explain(self, triple: list[int], pair: tuple[int, int] | None) -> tuple[float, list[Reason]]:
         """The confidence of one claim, found by the search or not, and its reasons."""
@@ -166,7 +173,8 @@ class Completer:
 
     def _reasons(self, part: Judged) -> list[list[Reason]]:
         judges = self._finders[part.kind].judges if part.kind in self._finders else []
-        return reasons_for(part.described, relations_of(part.claims), judges, self._words)
+        words = Words(self._encoding, self._knowledge.links, self._names)
+        return reasons_for(part.described, relations_of(part.claims), judges, words)
 
     def _open_ends(self, scope: Scope) -> Gaps:
         gaps = open_ends(self._knowledge, np.array(scope.subjects) if scope.subjects else None)
@@ -239,7 +247,7 @@ class Completer:
         tables = self._encoding.entities, self._encoding.relations
         return [tables[place % 2][term] for place, term in enumerate(ids.tolist())]
 
-    def _rows(self, part: Judged, given: Statements) -> list[dict[str, Any]]:
+    def _rows(self, part: Judged, given: Statements) -> Rows:
         ids = (
             part.claims.triples
             if part.kind == STATEMENTS
@@ -247,8 +255,8 @@ class Completer:
         )
         rows = [
             dict(zip(("subject", "predicate", "object", "key", "value"), self._terms(claim), strict=False))
-            | {"statement": None, "confidence": confidence, "reasons": reasons}
-            for claim, confidence, reasons in zip(ids, part.confidences.tolist(), self._reasons(part), strict=True)
+            | {"statement": None, "confidence": confidence, "origin": (part, place)}
+            for place, (claim, confidence) in enumerate(zip(ids, part.confidences.tolist(), strict=True))
         ]
         if part.kind == QUALIFIERS:
             statements, triples = self._statements_of(part.claims), groups_of(*given.triples.T)

@@ -1,10 +1,14 @@
 """The table of proposals, as the workspace stores it."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+Rows = list[dict[str, Any]]
+AT_A_TIME = 1 << 15
 
 # Terms are in N-Triples syntax. A row proposes a statement if it has no key, and otherwise one qualifier.
 SCHEMA = pa.schema(
@@ -34,23 +38,23 @@ REASONS = pa.schema(
 )
 
 
-def tables_of(rows: list[dict[str, Any]], model: str) -> tuple[pa.Table, pa.Table]:
-    """The proposals and their reasons, from rows whose "reasons" are a list."""
-    worded = [row | {"model": model, "reasons": " | ".join(reason.text for reason in row["reasons"])} for row in rows]
-    reasons = [{"proposal": number, **vars(reason)} for number, row in enumerate(rows) for reason in row["reasons"]]
-    return pa.Table.from_pylist(worded, SCHEMA), pa.Table.from_pylist(reasons, REASONS)
-
-
-def save_proposals(proposals: pa.Table, folder: Path) -> None:
-    pq.write_table(proposals, folder / "proposals.parquet")
+def save_proposals(rows: Rows, reasons_of: Callable[[Rows], Sequence[Sequence[Any]]], model: str, folder: Path) -> None:
+    """The reasons are worded a batch at a time, since all of them would take more memory than the model."""
+    with (
+        pq.ParquetWriter(folder / "proposals.parquet", SCHEMA) as proposals,
+        pq.ParquetWriter(folder / "reasons.parquet", REASONS) as reasons,
+    ):
+        for start in range(0, len(rows), AT_A_TIME):
+            listed = reasons_of(some := rows[start : start + AT_A_TIME])
+            texts = (" | ".join(reason.text for reason in own) for own in listed)
+            worded = [row | {"model": model, "reasons": text} for row, text in zip(some, texts, strict=True)]
+            parts = [{"proposal": number, **vars(reason)} for number, own in enumerate(listed, start) for reason in own]
+            proposals.write_table(pa.Table.from_pylist(worded, SCHEMA))
+            reasons.write_table(pa.Table.from_pylist(parts, REASONS))
 
 
 def load_proposals(folder: Path) -> pa.Table:
     return pq.ParquetFile(folder / "proposals.parquet").read()
-
-
-def save_reasons(reasons: pa.Table, folder: Path) -> None:
-    pq.write_table(reasons, folder / "reasons.parquet")
 
 
 def load_reasons(folder: Path) -> pa.Table:

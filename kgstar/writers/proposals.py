@@ -40,7 +40,8 @@ class Completion:
 
     def __init__(self, graph: Statements, table: pa.Table, *, for_files: bool, blanks: Iterable[str] = ()) -> None:
         """A blank node in another file is a new one, so `for_files` names `blanks` and those of the proposals."""
-        self._listed = {name: table[name].to_pylist() for name in table.column_names}
+        self._table = table
+        self._listed = {name: table[name].to_pylist() for name in (*TERM_COLUMNS, "statement", "confidence", "model")}
         rows = np.array(sorted({row for row in self._listed["statement"] if row is not None}), np.int64)
         self.graph, self._names = _with_names(graph, rows, f"<{KGS}statement:{{}}>" if for_files else "_:n{}")
         mentioned = (blanks, self._names.values(), *(self._listed[name] for name in TERM_COLUMNS))
@@ -54,7 +55,8 @@ class Completion:
     def table(self, least: float, names: Names) -> dict[str, list[Any]]:
         """Every stored column, with terms and statements named as in the graph, and then the labels."""
         kept = [row for row, confidence in enumerate(self._listed["confidence"]) if confidence >= least]
-        table = {name: [column[row] for row in kept] for name, column in self._listed.items()}
+        listed = {name: self._listed.get(name) or self._table[name].to_pylist() for name in self._table.column_names}
+        table = {name: [column[row] for row in kept] for name, column in listed.items()}
         distinct = list({term for name in TERM_COLUMNS for term in table[name] if term})
         labels = dict(zip(distinct, names.display(distinct), strict=True))
         for name in TERM_COLUMNS:

@@ -9,6 +9,7 @@ import pytest
 from examples.compare_withheld import marked
 from kgstar import KgstarError, Workspace
 from kgstar.completion.constraints import Axioms
+from kgstar.completion.proposals import load_reasons
 from kgstar.readers import read_statements
 
 EX = "http://example.org/"
@@ -35,6 +36,21 @@ def test_confident_proposals_are_the_withheld_statements_and_qualifiers(proposal
         assert rows["right"].mean() > 0.85
     assert proposals["confidence"].is_monotonic_decreasing
     assert proposals["confidence"].mean() == pytest.approx(proposals["right"].mean(), abs=0.15)
+
+
+def test_reasons_stay_with_their_proposals_from_batch_to_batch(completed, monkeypatch):
+    def stored():
+        folder = completed._storage.folder(completed._proposed())
+        return completed.proposals(), load_reasons(folder).to_pandas()
+
+    whole, _ = stored()
+    monkeypatch.setattr("kgstar.completion.proposals.AT_A_TIME", 7)
+    completed.complete(min_confidence=0.7)
+    batched, reasons = stored()
+    both = batched.merge(whole, on=TERMS)
+    assert len(both) > 100
+    assert (both["reasons_x"] == both["reasons_y"]).mean() > 0.9  # the search rounds differently in other batches
+    assert reasons.groupby("proposal")["text"].agg(" | ".join).tolist() == batched["reasons"].tolist()
 
 
 def test_what_follows_no_pattern_or_is_provenance_is_not_proposed(proposals):

@@ -8,10 +8,11 @@ import sys
 from collections import Counter, defaultdict
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from kgstar.api.base import PROPOSALS
-from kgstar.completion.proposals import REASONS, SCHEMA, save_proposals, save_reasons
+from kgstar.completion.proposals import REASONS, SCHEMA
 from kgstar.graph.files import load_statements
 from kgstar.graph.terms import TOKEN
 from kgstar.writers.rows import batches
@@ -51,8 +52,8 @@ def propose(workspace, *rows, **more_columns):
         table = table.drop_columns([name] if name in table.column_names else []).append_column(name, pa.array(column))
     with workspace._storage.transaction() as changes:
         folder = changes.add(PROPOSALS, workspace._graph_stage().made_from)
-        save_proposals(table, folder)
-        save_reasons(REASONS.empty_table(), folder)
+        pq.write_table(table, folder / "proposals.parquet")
+        pq.write_table(REASONS.empty_table(), folder / "reasons.parquet")
 
 
 def with_people(workspace):
