@@ -64,6 +64,7 @@ def _results(kernel: Kernel, arguments: Sequence[Any], device: torch.device) -> 
         ]
         outputs = kernel(*copies)
         inputs = [given for given in copies if isinstance(given, Tensor) and given.requires_grad]
-        seeds = [torch.arange(output.numel(), device=device).view_as(output).cos() for output in outputs]
-        gradients = torch.autograd.grad(outputs, inputs, seeds, materialize_grads=True) if inputs else ()
+        # One number, since torch imports SymPy to check the shapes of any gradients that it is given.
+        total = sum((out * torch.arange(out.numel(), device=device).view_as(out).cos()).sum() for out in outputs)
+        gradients = torch.autograd.grad(torch.as_tensor(total), inputs, materialize_grads=True) if inputs else ()
     return [result.detach().double() for result in (*outputs, *gradients)]
