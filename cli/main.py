@@ -1,6 +1,5 @@
 """The command group, and the one place where errors become messages."""
 
-import atexit
 import gc
 import importlib
 import logging
@@ -70,9 +69,8 @@ def main(context: click.Context) -> None:
     # OpenMP's threads spin while they wait. By default they spin so long that a busy machine trains 20 times slower.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # torch's large tables on huge pages, as NumPy's are
-    # Torch's import makes many objects that last, and collecting among them slows the start and the exit.
+    # Torch's import makes many objects that last, and collecting among them slows the start.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     log, handler = logging.getLogger("kgstar"), Stderr()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
