@@ -1,7 +1,6 @@
 import random
 import re
 
-import numpy as np
 import pandas as pd
 import pyoxigraph as ox
 import pytest
@@ -199,7 +198,8 @@ def test_a_changed_graph_makes_the_model_and_the_proposals_stale(completed, tmp_
             use()
 
 
-def test_check_finds_swapped_objects(workspace, academy, tmp_path):
+def test_check_finds_swapped_objects(workspace, academy, tmp_path, monkeypatch):
+    monkeypatch.setattr("kgstar.completion.suspects.MOST_FITTED", 2000)  # so that some are only scored
     lines, countries = (academy / "academy.ttls").read_text().splitlines(), ["Arvenia", "Belmora", "Caldria", "Drovia"]
     places = [number for number, line in enumerate(lines) if "ex:citizenOf" in line][::30]
     for number in places:
@@ -209,9 +209,8 @@ def test_check_finds_swapped_objects(workspace, academy, tmp_path):
     workspace.ingest(graph_file(tmp_path, lines))
     suspects = workspace.check(top=2 * len(places), epochs=30)
     swapped = {lines[number].split()[0].replace("ex:", f"<{EX}") + ">" for number in places}
-    assert np.isin(suspects[suspects["predicate"] == f"<{EX}citizenOf>"]["subject"], list(swapped)).sum() >= 0.5 * len(
-        places
-    )
+    found = suspects[suspects["predicate"] == f"<{EX}citizenOf>"]["subject"].isin(swapped)
+    assert found.sum() >= 0.5 * len(places)
 
 
 def test_rules_name_the_planted_patterns_with_their_counts(completed):
