@@ -19,9 +19,7 @@ from kgstar.completion.search import (
     Described,
     claim_hashes,
     describe_claims,
-    judged,
     relations_of,
-    restrained,
     screened,
 )
 from kgstar.completion.shortlist import Knowledge
@@ -153,8 +151,7 @@ class Completer:
         """A kind too little rehearsed gets the embedding's belief, times the chance that any answer is missing."""
         described = describe_claims(self._knowledge, found)
         if finder := self._finders.get(kind):
-            logits = restrained(judged(finder.judges, described.features), finder.screen, described.features)
-            confidences = self.calibrations[kind](logits) * described.possible
+            confidences = self.calibrations[kind](finder.verdicts(described.features)) * described.possible
         else:
             confidences = min(self._missing_share, UNREHEARSED) * described.embedding_share.astype(np.float64)
         return Judged(kind, found, self._capped(kind, confidences, relations_of(found)), described)
@@ -172,9 +169,8 @@ class Completer:
         ]
 
     def _reasons(self, part: Judged) -> list[list[Reason]]:
-        judges = self._finders[part.kind].judges if part.kind in self._finders else []
         words = Words(self._encoding, self._knowledge.links, self._names)
-        return reasons_for(part.described, relations_of(part.claims), judges, words)
+        return reasons_for(part.described, relations_of(part.claims), self._finders.get(part.kind), words)
 
     def _open_ends(self, scope: Scope) -> Gaps:
         gaps = open_ends(self._knowledge, np.array(scope.subjects) if scope.subjects else None)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from kgstar.budget import Budget
 from kgstar.completion.continuing import Change
@@ -19,6 +20,7 @@ from kgstar.completion.search import (
     claim_hashes,
     describe_claims,
     exact_hashes,
+    judged,
     pair_hashes,
     relations_of,
     restrained,
@@ -56,6 +58,10 @@ class Finder:
     tried: Ids  # by sort of question, how many were asked
     best: Numbers  # the greatest logit that the screen gave there
     worth: Numbers  # how much one of them found, where a sure claim outweighs many weak ones
+
+    def verdicts(self, features: NDArray[np.float16]) -> Numbers:
+        """The logits of claims, as `describe_claims` sees them."""
+        return restrained(judged(self.judges, features), self.screen, features)
 
     def least_for(self, wanted: Mask) -> float:
         """A logit of the screen that nearly all of the `wanted` claims passed with room to spare."""

@@ -1,13 +1,13 @@
 """Why a claim scored as it did: what taking away each kind of evidence would cost it, and the facts behind that."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from kgstar.completion.learner import Learner
+from kgstar.completion.finders import Finder
 from kgstar.completion.nearness import Numbers
-from kgstar.completion.search import Described, judged
+from kgstar.completion.search import Described
 from kgstar.completion.shortlist import EMBEDDED, SUPPORT
 from kgstar.evidence import support
 from kgstar.evidence.links import Links
@@ -29,9 +29,9 @@ class Reason:
     statements: list[int]  # rows of `Statements`
 
 
-def reasons_for(described: Described, relations: Ids, judges: Sequence[Learner], words: "Words") -> list[list[Reason]]:
+def reasons_for(described: Described, relations: Ids, finder: Finder | None, words: "Words") -> list[list[Reason]]:
     """For each claim, given its predicate or key, the reasons that raised its score, strongest first."""
-    effects, shares = _effects(described, judges), described.embedding_share
+    effects, shares = _effects(described, finder), described.embedding_share
     listed = []
     for row, witnesses in enumerate(described.witnesses):
         text = f"the embedding gives it {shares[row]:.1%} of its belief in new answers"
@@ -44,22 +44,33 @@ def reasons_for(described: Described, relations: Ids, judges: Sequence[Learner],
     return listed
 
 
-def _effects(described: Described, judges: Sequence[Learner]) -> Numbers:
-    """By kind of evidence, then for the embedding, which is compared with its say on an average candidate."""
-    effects = np.zeros((len(described.features), support.KINDS + 1), np.float32)
-    if not judges:
+def _effects(described: Described, finder: Finder | None) -> Numbers:
+    """By kind of evidence, then for the embedding, which is compared with its say on an average candidate.
+
+    Kinds that say the same would each seem idle. So if none is missed, each is compared with no evidence at all.
+    """
+    effects, kinds = np.zeros((len(described.features), support.KINDS + 1), np.float32), range(support.KINDS)
+    if not finder:
         return effects
     count, views = described.witnesses.shape[:2]
-    whole = judged(judges, described.features)
-    for kind in range(support.KINDS + 1):
-        without = described.features.reshape(count, views, -1).copy()
-        if kind < support.KINDS:
-            own = SUPPORT + np.array(support.GROUPS[kind])
-            without[..., own + support.FEATURES] -= without[..., own]
-            without[..., own] = 0
-        else:
-            without[..., :EMBEDDED] = judges[0].mean.numpy().reshape(views, -1)[:, :EMBEDDED]
-        effects[:, kind] = whole - judged(judges, without.reshape(count, -1))
+
+    def without(removed: Iterable[int], rows: Ids) -> Numbers:
+        features = described.features.reshape(count, views, -1)[rows]
+        for kind in removed:
+            if kind < support.KINDS:
+                own = SUPPORT + np.array(support.GROUPS[kind])
+                features[..., own + support.FEATURES] -= features[..., own]
+                features[..., own] = 0
+            else:
+                features[..., :EMBEDDED] = finder.judges[0].mean.numpy().reshape(views, -1)[:, :EMBEDDED]
+        return finder.verdicts(features.reshape(len(rows), -1))
+
+    effects += finder.verdicts(described.features)[:, None]
+    effects -= np.stack([without([kind], np.arange(count)) for kind in range(support.KINDS + 1)], 1)
+    witnessed = (described.witnesses[..., FIRST_LINK] >= 0).any(1)
+    if len(rows := np.flatnonzero(~(witnessed & (effects[:, :-1] >= LEAST_EFFECT)).any(1))):
+        alone = np.stack([without(set(kinds) - {kind}, rows) for kind in kinds], 1)
+        effects[rows, :-1] = alone - without(kinds, rows)[:, None]
     return effects
 
 
