@@ -14,8 +14,8 @@ from torch import Tensor
 
 from kgstar.completion.gaps import bare
 from kgstar.completion.shortlist import Knowledge
-from kgstar.graph.columns import firsts, groups_of, join
-from kgstar.graph.facts import Ids
+from kgstar.graph.columns import Mask, firsts, groups_of, join
+from kgstar.graph.facts import Ids, ranges
 from kgstar.graph.questions import end_questions, questions_of
 from kgstar.models.regions import Region
 from kgstar.training.embedding import Embedding
@@ -24,6 +24,7 @@ from kgstar.training.layout import Batch
 Pattern = tuple[str, str, float, int, float]  # its name, the rule, fit, support, precision
 PROBES, NEIGHBOURS, MOST_ROLES, MOST_PATHS = 24, 24, 200, 2_000_000
 HOLDS, EXCLUDES = 0.6, 0.4
+SAMPLED_EDGES, OWN_ANSWERS = 4000, 16
 
 
 class RelationPatterns:
@@ -46,13 +47,12 @@ class RelationPatterns:
                 yield from self._intersected(role)
 
     def _single(self, role: int) -> Iterator[Pattern]:
-        anchors, inverse, said = self._probes(role), self._inverse(role), self._atom(role, "x", "y")
-        answers = self._nearest(anchors, role)
+        probes, inverse, said = self._probes(role), self._inverse(role), self._atom(role, "x", "y")
+        anchors, answers = self._points(probes), self._nearest(probes, role)
         for head in self._beside(inverse):
-            fit, (support, precision) = self._fit(anchors, answers, head), self._count(self._edges[role], head)
-            if fit >= HOLDS:
+            if (fit := self._fit(anchors, answers, head)) >= HOLDS:
                 name = "symmetry" if head == inverse else "hierarchy" if head < self._relations else "inversion"
-                yield name, f"{said} => {self._atom(head, 'x', 'y')}", fit, support, precision
+                yield name, f"{said} => {self._atom(head, 'x', 'y')}", fit, *self._count(self._edges[role], head)
             elif fit <= EXCLUDES and (
                 head == inverse or (role < head < self._relations and head in self._beside_slots(role))
             ):
@@ -60,12 +60,13 @@ class RelationPatterns:
                     "anti-symmetry" if head == inverse else "exclusion",
                     f"{said} => not {self._atom(head, 'x', 'y')}",
                 )
+                support, precision = self._count(self._edges[role], head)
                 yield name, rule, 1 - fit, len(self._edges[role]) - support, 1 - precision
 
     def _composed(self, head: int) -> Iterator[Pattern]:
-        anchors = self._probes(head)
+        anchors = self._points(probes := self._probes(head))
         for first in self._beside(self._inverse(head)):
-            between = self._nearest(anchors, first)
+            between = self._nearest(probes, first)
             for second in self._beside(first):
                 ends_alike = second == head or second in self._beside_slots(head)
                 if ends_alike and (fit := self._fit(anchors, self._region(between, second).centre, head)) >= HOLDS:
@@ -76,7 +77,7 @@ class RelationPatterns:
     def _intersected(self, head: int) -> Iterator[Pattern]:
         alike = [role for role in self._beside(self._inverse(head)) if role in self._beside_slots(head)]
         for first, second in combinations(alike, 2):
-            both = self._edges[first][np.isin(_coded(self._edges[first]), self._codes(second))]
+            both = self._edges[first][self._held(_coded(self._edges[first]), second)]
             if len(both) < 4:
                 continue
             anchors, (support, precision) = self._points(both[:PROBES, 0]), self._count(both, head)
@@ -92,9 +93,13 @@ class RelationPatterns:
         own = squares.diagonal()[:, None]
         return float(((own[:, 0] <= self._radius(head)) & ((squares < own).float().mean(1) <= 0.1)).float().mean())
 
-    def _nearest(self, anchors: Tensor, role: int) -> Tensor:
+    def _nearest(self, probes: Ids, role: int) -> Tensor:
         """The points deepest in the regions. A region's own centre is a poor probe, since it is no entity."""
-        region, points = self._region(anchors, role), self._points(np.unique(self._edges[role][:, 1]))
+        codes = self._codes(role)
+        starts, stops = (np.searchsorted(codes, anchors << 32) for anchors in (probes, probes + 1))
+        own = codes[ranges(starts, np.minimum(stops - starts, OWN_ANSWERS))] & 0xFFFFFFFF
+        region = self._region(self._points(probes), role)
+        points = self._points(np.union1d(own, self._edges[role][:SAMPLED_EDGES, 1]))
         return points[region.squares(region.prepare(points, torch.float32)).argmin(1)]
 
     def _find_radius(self, role: int) -> float:
@@ -109,8 +114,8 @@ class RelationPatterns:
     def _points(self, entities: Ids) -> Tensor:
         return self._embedding.points(torch.tensor(entities, device=self._embedding.device))
 
-    def _probes(self, role: int) -> Tensor:
-        return self._points(np.array(list(dict.fromkeys(self._edges[role][: 20 * PROBES, 0].tolist()))[:PROBES]))
+    def _probes(self, role: int) -> Ids:
+        return np.array(list(dict.fromkeys(self._edges[role][: 20 * PROBES, 0].tolist()))[:PROBES])
 
     def _find_slots_beside(self, slot: int) -> list[int]:
         """The other ends of triples that this slot's entities most often fill."""
@@ -141,8 +146,12 @@ class RelationPatterns:
         return distinct.compress(distinct[:, 0] != distinct[:, 1], axis=0)
 
     def _count(self, body: Ids, head: int) -> tuple[int, float]:
-        support = int(np.isin(_coded(body), self._codes(head)).sum())
+        support = int(self._held(np.sort(_coded(body)), head).sum())
         return support, support / max(len(body), 1)
+
+    def _held(self, coded: Ids, role: int) -> Mask:
+        codes = self._codes(role)
+        return np.asarray(codes[np.searchsorted(codes, coded) % len(codes)] == coded)
 
 
 def _coded(ends: Ids) -> Ids:
