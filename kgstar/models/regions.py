@@ -12,6 +12,9 @@ from torch.nn import functional
 from kgstar.errors import KgstarError
 from kgstar.kernels.hinge import broadcast_sums, hinge_sums
 from kgstar.kernels.lift import lifted_points, lifted_regions
+from kgstar.kernels.select import dots
+
+SLICES = 8  # of the points, shared among the cores
 
 
 class Region(ABC):
@@ -86,6 +89,15 @@ def product(left: Tensor, right: Tensor) -> Tensor:
     if left.is_cpu and left.dtype == torch.float32 and len(left) >= 64 and torch.backends.mkldnn.is_available():
         image = functional.conv2d(left[None, :, None].permute(0, 3, 1, 2), right[:, :, None, None])
         return image.permute(0, 2, 3, 1).reshape(len(left), len(right))
+    if (
+        left.is_cpu
+        and left.dtype == torch.float32
+        and len(left) == 1
+        and not (left.requires_grad or right.requires_grad)
+    ):
+        # For one question, MKL reads the points at half the speed.
+        rows = torch.arange(len(right) + -len(right) % SLICES).clamp(max=len(right) - 1).view(SLICES, -1)
+        return dots(left.expand(SLICES, -1), right, rows)[0].view(1, -1)[:, : len(right)].contiguous()
     return left @ right.T
 
 

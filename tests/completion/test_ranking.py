@@ -6,6 +6,7 @@ from kgstar.completion.ranking import SIZES, _tail
 from kgstar.completion.rehearsal import Rehearsal, hidings
 from kgstar.completion.shortlist import Shortlist
 from kgstar.graph.facts import Facts
+from kgstar.models.regions import product
 
 
 def test_among_many_equal_answers_the_unlisted_pass_only_the_weak_candidates():
@@ -17,6 +18,13 @@ def test_among_many_equal_answers_the_unlisted_pass_only_the_weak_candidates():
     assert set(tail[0]) == set(range(own, 100))
     assert np.allclose(tail_shares, 0.598 / 60, rtol=0.01)
     assert tail_shares.max() <= shares[0, own // 2]
+
+
+def test_the_product_for_one_question_is_the_plain_one():
+    random = torch.Generator().manual_seed(0)
+    for count in (1, 8, 61):
+        left, right = torch.randn(1, 37, generator=random), torch.randn(count, 37, generator=random)
+        torch.testing.assert_close(product(left, right), left @ right.T)
 
 
 def test_the_ranker_rehearses_on_no_statement_whose_siblings_were_hidden_with_it():
