@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def read_object(given: object, options: Options) -> tuple[Source, Statements]:
     # Whoever holds one of these has imported its library, and needs no wait for the other.
     if (pandas := sys.modules.get("pandas")) and isinstance(given, pandas.DataFrame):
-        source = Source("frame", options, format="frame")
+        source = Source("frame", options, format="frame", unit="row")
         return source, _read_frame(given, source)
     if (library := sys.modules.get("rdflib")) and isinstance(given, library.Graph):
         source = Source("rdflib", options, format="rdflib")

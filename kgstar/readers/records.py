@@ -24,6 +24,7 @@ def read_jsonl(source: Source) -> Statements:
 
 
 def read_parquet(source: Source) -> Statements:
+    source.unit = "row"
     try:
         batches = pq.ParquetFile(pa.BufferReader(b"".join(source.chunks()))).iter_batches()
         records = enumerate((record for batch in batches for record in batch.to_pylist()), 1)
@@ -55,6 +56,7 @@ def _listed(value: object) -> Iterable[object]:
 
 def _json_records(source: Source) -> Iterator[Record]:
     if re.match(rb"\s*\[\s*\{", source.head):
+        source.unit = "record"
         try:
             yield from enumerate(msgspec.json.decode(b"".join(source.chunks()), type=list[dict[str, Any]]), 1)
         except (ValueError, RecursionError) as error:

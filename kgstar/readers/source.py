@@ -53,6 +53,7 @@ class Source:
     head: bytes = b""  # the first block
     rest: Iterator[bytes] = field(default_factory=lambda: iter(()))
     format: str = ""
+    unit: str = "line"  # what a fault's number counts
     merged: int = 0  # annotations that joined another of their triple
     quoted: str | None = None  # what triples that are only quoted were taken for
     skipped: int = 0
@@ -60,7 +61,7 @@ class Source:
     left_out: Counter[str] = field(default_factory=Counter)
 
     def fault(self, line: int | None, cause: object) -> KgstarError:
-        return KgstarError(f"{self.name}{f', line {line}' if line else ''}: {visible(str(cause)[:400])}")
+        return KgstarError(f"{self.name}{f', {self.unit} {line}' if line else ''}: {visible(str(cause)[:400])}")
 
     def refuse_or_skip(self, line: int | None, cause: object) -> None:
         if not self.options.skip_invalid:

@@ -99,6 +99,16 @@ def test_broken_rows(ingest, row, message):
         ingest(f"x,y,z\n{row}\n".encode("latin-1"), "a.csv")
 
 
+def test_a_fault_is_counted_in_what_the_input_is_made_of(ingest, workspace):
+    frame = pd.DataFrame({"subject": ["a", "b"], "predicate": ["p", ""], "object": ["c", "d"]})
+    with pytest.raises(KgstarError, match=r"a\.json, record 2: .*is empty"):
+        ingest(frame.to_json(orient="records", indent=2), "a.json")
+    with pytest.raises(KgstarError, match=r"a\.parquet, row 2: .*is empty"):
+        ingest(frame.to_parquet(), "a.parquet")
+    with pytest.raises(KgstarError, match=r"frame, row 2: .*is empty"):
+        workspace.ingest(frame)
+
+
 def test_skipping_rows(ingest, shown):
     assert ingest("a,b,c,k,v,j\nx,y,z\n", "a.csv", skip_invalid=True)["read"][0]["skipped"] == 1
     assert shown() == ["x y z"]
