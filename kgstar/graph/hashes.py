@@ -32,7 +32,12 @@ def set_hashes(offsets: Ids, pairs: Ids) -> Hashes:
 
 def occur_in(hashes: Hashes, others: Hashes) -> NDArray[np.bool_]:
     """`np.isin`, several times faster on millions: it sorts only values, and looks them up in order."""
-    others, order, found = np.sort(others), np.argsort(hashes), np.zeros(len(hashes), np.bool_)
-    if len(others):
-        found[order] = others[np.searchsorted(others, hashes[order]) % len(others)] == hashes[order]
+    order, found = np.argsort(hashes), np.empty(len(hashes), np.bool_)
+    found[order] = occur_in_sorted(hashes[order], np.sort(others))
     return found
+
+
+def occur_in_sorted(values: NDArray[Any], ordered: NDArray[Any]) -> NDArray[np.bool_]:
+    if not len(ordered):
+        return np.zeros(len(values), np.bool_)
+    return np.asarray(ordered[np.searchsorted(ordered, values) % len(ordered)] == values)

@@ -14,8 +14,9 @@ from torch import Tensor
 
 from kgstar.completion.gaps import bare
 from kgstar.completion.shortlist import Knowledge
-from kgstar.graph.columns import Mask, firsts, groups_of, join
+from kgstar.graph.columns import firsts, groups_of, join
 from kgstar.graph.facts import Ids, ranges
+from kgstar.graph.hashes import occur_in_sorted
 from kgstar.graph.questions import end_questions, questions_of
 from kgstar.models.regions import Region
 from kgstar.training.embedding import Embedding
@@ -48,7 +49,8 @@ class RelationPatterns:
 
     def _single(self, role: int) -> Iterator[Pattern]:
         probes, inverse, said = self._probes(role), self._inverse(role), self._atom(role, "x", "y")
-        anchors, answers = self._points(probes), self._nearest(probes, role)
+        anchors = self._points(probes)
+        answers = self._nearest(probes, anchors, role)
         for head in self._beside(inverse):
             if (fit := self._fit(anchors, answers, head)) >= HOLDS:
                 name = "symmetry" if head == inverse else "hierarchy" if head < self._relations else "inversion"
@@ -66,7 +68,7 @@ class RelationPatterns:
     def _composed(self, head: int) -> Iterator[Pattern]:
         anchors = self._points(probes := self._probes(head))
         for first in self._beside(self._inverse(head)):
-            between = self._nearest(probes, first)
+            between = self._nearest(probes, anchors, first)
             for second in self._beside(first):
                 ends_alike = second == head or second in self._beside_slots(head)
                 if ends_alike and (fit := self._fit(anchors, self._region(between, second).centre, head)) >= HOLDS:
@@ -77,7 +79,7 @@ class RelationPatterns:
     def _intersected(self, head: int) -> Iterator[Pattern]:
         alike = [role for role in self._beside(self._inverse(head)) if role in self._beside_slots(head)]
         for first, second in combinations(alike, 2):
-            both = self._edges[first][self._held(_coded(self._edges[first]), second)]
+            both = self._edges[first][occur_in_sorted(_coded(self._edges[first]), self._codes(second))]
             if len(both) < 4:
                 continue
             anchors, (support, precision) = self._points(both[:PROBES, 0]), self._count(both, head)
@@ -93,12 +95,12 @@ class RelationPatterns:
         own = squares.diagonal()[:, None]
         return float(((own[:, 0] <= self._radius(head)) & ((squares < own).float().mean(1) <= 0.1)).float().mean())
 
-    def _nearest(self, probes: Ids, role: int) -> Tensor:
+    def _nearest(self, probes: Ids, anchors: Tensor, role: int) -> Tensor:
         """The points deepest in the regions. A region's own centre is a poor probe, since it is no entity."""
         codes = self._codes(role)
-        starts, stops = (np.searchsorted(codes, anchors << 32) for anchors in (probes, probes + 1))
+        starts, stops = (np.searchsorted(codes, ids << 32) for ids in (probes, probes + 1))
         own = codes[ranges(starts, np.minimum(stops - starts, OWN_ANSWERS))] & 0xFFFFFFFF
-        region = self._region(self._points(probes), role)
+        region = self._region(anchors, role)
         points = self._points(np.union1d(own, self._edges[role][:SAMPLED_EDGES, 1]))
         return points[region.squares(region.prepare(points, torch.float32)).argmin(1)]
 
@@ -146,12 +148,8 @@ class RelationPatterns:
         return distinct.compress(distinct[:, 0] != distinct[:, 1], axis=0)
 
     def _count(self, body: Ids, head: int) -> tuple[int, float]:
-        support = int(self._held(np.sort(_coded(body)), head).sum())
+        support = int(occur_in_sorted(np.sort(_coded(body)), self._codes(head)).sum())
         return support, support / max(len(body), 1)
-
-    def _held(self, coded: Ids, role: int) -> Mask:
-        codes = self._codes(role)
-        return np.asarray(codes[np.searchsorted(codes, coded) % len(codes)] == coded)
 
 
 def _coded(ends: Ids) -> Ids:
