@@ -26,7 +26,7 @@ from urllib.parse import urlencode, urlsplit
 import numpy as np
 
 from kgstar.api.base import GRAPH, PROPOSALS
-from kgstar.completion.proposals import save_proposals
+from kgstar.completion.proposals import proposals_saver
 from kgstar.completion.reasons import Reason
 from kgstar.graph.files import load_encoding
 from kgstar.storage import Storage
@@ -51,9 +51,9 @@ def store_random_proposals(storage: Storage, count: int) -> None:
             triples, confidences, chance.choice(encoding.rows, (len(triples), 3)).tolist(), strict=True
         )
     ]
+    save = proposals_saver(rows, lambda some: [row["reasons"] for row in some], "random")
     with storage.transaction() as changes:
-        folder = changes.add(PROPOSALS, graph.made_from)
-        save_proposals(rows, lambda some: [row["reasons"] for row in some], "random", folder)
+        save(changes.add(PROPOSALS, graph.made_from))
 
 
 class Client:

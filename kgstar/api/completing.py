@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Iterable
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kgstar.api.base import PROPOSALS
@@ -138,10 +137,12 @@ class Completing(Reading, Learning, Writing):
         import numpy as np
         import pandas as pd
 
-        from kgstar.completion.suspects import suspicion
+        from kgstar.completion.suspects import STAGE, suspicion
         from kgstar.graph import columns
         from kgstar.graph.files import load_statements
 
+        if kept := self._current(STAGE):
+            self._storage.drop_if_damaged(kept)
         statements, chances = self._storage.load(self._graph_stage(), load_statements), suspicion(trained, error_share)
         worst = np.argsort(-chances, kind="stable")[: min(max(top, 0), int(np.isfinite(chances).sum()))]
         rows = trained.encoding.rows[worst]
@@ -171,7 +172,7 @@ class Completing(Reading, Learning, Writing):
 
     def _propose(self, trained: "Trained", notes: dict[str, Any]) -> None:
         from kgstar.completion.completer import Completer, Scope
-        from kgstar.completion.proposals import save_proposals
+        from kgstar.completion.proposals import proposals_saver
         from kgstar.completion.report import COLUMNS, rehearsal_report
         from kgstar.graph.files import load_statements
         from kgstar.review.curves import rehearsal_curves
@@ -187,16 +188,13 @@ class Completing(Reading, Learning, Writing):
         completer = Completer(knowledge, finders, encoding, self._names(), notes["missing_share"], trained.shelf.budget)
         scope = Scope(**notes["search"] | {"min_confidence": basis.correction(decisions).least_before(least)})
         found = still_proposed(completer.proposals(scope, statements), basis, decisions, statements, least)
-        rows = rehearsal_report(finders, completer, self._names().display(trained.encoding.relations))
+        rows = rehearsal_report(completer, self._names().display(trained.encoding.relations))
         notes = notes | {"rehearsal": {"columns": COLUMNS, "rows": rows}, "cautions": completer.cautions()}
         notes["curves"] = {
-            kind: rehearsal_curves(finders[kind], completer.calibrations[kind], completer.rehearsed(kind))
-            for kind in dict.fromkeys(row[0] for row in rows)
+            kind: rehearsal_curves(finders[kind], completer.calibrations[kind], confidences)
+            for kind, confidences in completer.rehearsed.items()
         }
-
-        def save(folder: Path) -> None:
-            save_proposals(found, completer.reasons, trained.options.model, folder)
-
+        save = proposals_saver(found, completer.reasons, trained.options.model)
         model = self._storage.stages()[trained.options.stage]
         trained.shelf.put(PROPOSALS, notes | {"model": model.folder, "continued": model.notes["continued"]}, save)
 

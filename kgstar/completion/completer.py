@@ -81,7 +81,7 @@ class Completer:
         missing_share: float,
         budget: Budget,
     ) -> None:
-        self._knowledge, self._finders, self._encoding = knowledge, finders, encoding
+        self._knowledge, self.finders, self._encoding = knowledge, finders, encoding
         self._names, self._missing_share, self._budget = names, missing_share, budget
         self.calibrations = {
             kind: Calibration.of(finder.logits, finder.hits, None if kind == DETAILS else missing_share)
@@ -132,10 +132,14 @@ class Completer:
         both = self._judge(STATEMENTS, statement).confidences[0].round(4) if kind == DETAILS else 1
         return round(float(part.confidences[0] * both), 4), self._reasons(part)[0]
 
-    def rehearsed(self, kind: str) -> np.ndarray:
-        """The confidence that each claim of the rehearsal would have been given."""
-        finder = self._finders[kind]
-        return self._capped(kind, self.calibrations[kind](finder.logits), finder.relations)
+    @cached_property
+    def rehearsed(self) -> dict[str, np.ndarray]:
+        """For statements and for qualifiers, the confidence that each claim of the rehearsal would have been given."""
+        return {
+            kind: self._capped(kind, self.calibrations[kind](finder.logits), finder.relations)
+            for kind, finder in self.finders.items()
+            if kind != DETAILS
+        }
 
     def cautions(self) -> list[str]:
         facts = self._knowledge.facts
@@ -143,14 +147,14 @@ class Completer:
             causes = [f"{len(facts)} statements are too few to rehearse on, so kgstar cannot tell what is missing"]
         else:
             kinds = [STATEMENTS, QUALIFIERS][: 1 + bool(len(facts.pairs) and self._knowledge.embedding.answers_values)]
-            lacking = " and ".join(kind for kind in kinds if kind not in self._finders)
+            lacking = " and ".join(kind for kind in kinds if kind not in self.finders)
             causes = [f"The rehearsal found too few hidden {lacking} to tell which are missing"] * bool(lacking)
         return [f"{cause}. Guesses stay under {UNREHEARSED}; --min-confidence 0 shows them." for cause in causes]
 
     def _judge(self, kind: str, found: Facts) -> Judged:
         """A kind too little rehearsed gets the embedding's belief, times the chance that any answer is missing."""
         described = describe_claims(self._knowledge, found)
-        if finder := self._finders.get(kind):
+        if finder := self.finders.get(kind):
             confidences = self.calibrations[kind](finder.verdicts(described.features)) * described.possible
         else:
             confidences = min(self._missing_share, UNREHEARSED) * described.embedding_share.astype(np.float64)
@@ -170,7 +174,7 @@ class Completer:
 
     def _reasons(self, part: Judged) -> list[list[Reason]]:
         words = Words(self._encoding, self._knowledge.links, self._names)
-        return reasons_for(part.described, relations_of(part.claims), self._finders.get(part.kind), words)
+        return reasons_for(part.described, relations_of(part.claims), self.finders.get(part.kind), words)
 
     def _open_ends(self, scope: Scope) -> Gaps:
         gaps = open_ends(self._knowledge, np.array(scope.subjects) if scope.subjects else None)
@@ -180,7 +184,7 @@ class Completer:
 
     def _likely(self, kind: str, gaps: Gaps, scope: Scope, report: Report) -> Judged | None:
         """Screen the most promising questions first, and judge the likeliest claims first, while there is time."""
-        finder, budget, least = self._finders.get(kind), self._budget, LEAST_LOGIT / 2
+        finder, budget, least = self.finders.get(kind), self._budget, LEAST_LOGIT / 2
         if finder:
             least = finder.least_for(self.calibrations[kind](finder.logits) >= scope.min_confidence)
             gaps = finder.promising(gaps, least)
@@ -201,7 +205,7 @@ class Completer:
 
     def _find(self, kind: str, gaps: Gaps, scope: Scope, of: Judged | None = None) -> Judged | None:
         """Claims that reach the least confidence, best first. A qualifier `of` a proposal needs both to be true."""
-        if not len(gaps) or (kind not in self._finders and scope.min_confidence > UNREHEARSED):
+        if not len(gaps) or (kind not in self.finders and scope.min_confidence > UNREHEARSED):
             return None
         with task(f"Searching for {kind}") as report:
             if not (part := self._likely(kind, gaps, scope, report)):

@@ -30,7 +30,7 @@ from kgstar.completion.search import (
 from kgstar.completion.shortlist import LOG_SHARE
 from kgstar.graph.columns import Mask, firsts, groups_of
 from kgstar.graph.facts import Facts, Ids
-from kgstar.graph.hashes import Hashes, hashed, occur_in
+from kgstar.graph.hashes import Hashes, hashed, occur_in, occur_in_sorted
 from kgstar.graph.questions import answered, first_value_questions
 from kgstar.progress import Report
 from kgstar.training.tensors import Tensors, load_tensors, save_tensors
@@ -204,7 +204,7 @@ def _screen_sample(trial: _Trial, asked: Ids) -> list[tuple[np.ndarray, Mask, Nu
         rows, places = np.nonzero(shortlist.candidates >= 0)
         found = answered(questions.take(rows), shortlist.candidates[rows, places], knowledge.relations)
         hashes, features = exact_hashes(found), shortlist.features[rows, places]
-        hits = trial.hidden[np.searchsorted(trial.hidden, hashes) % len(trial.hidden)] == hashes
+        hits = occur_in_sorted(hashes, trial.hidden)
         chance = np.where(hits, 1, (0.1 + 10 * np.exp(features[:, LOG_SHARE])).clip(max=1)).astype(np.float32)
         kept = hashed(hashes, asked[chosen[rows]]) % 1024 < 1024 * chance
         return features[kept].astype(np.float16), hits[kept], np.reciprocal(chance[kept])
@@ -234,8 +234,8 @@ def _qualifier_trial(rehearsal: Rehearsal) -> _Trial:
 
 def _detail_trial(rehearsal: Rehearsal) -> _Trial:
     facts = rehearsal.hidden(siblings=False)
-    triples = facts.triples[firsts(groups_of(*facts.triples.T))]
-    gaps = open_keys(rehearsal.knowledge, bare(triples[rehearsal.present[triples[:, ::2]].all(1)]))
+    triples = bare(facts.triples[firsts(groups_of(*facts.triples.T))])
+    gaps = open_keys(rehearsal.knowledge, triples.take(np.flatnonzero(rehearsal.has_ends(triples))))
     return _trial(rehearsal, gaps, bare(facts.triples[facts.owners]).with_first(facts.pairs))
 
 

@@ -1,5 +1,6 @@
 """The table of proposals, as the workspace stores it."""
 
+import io
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -38,11 +39,17 @@ REASONS = pa.schema(
 )
 
 
-def save_proposals(rows: Rows, reasons_of: Callable[[Rows], Sequence[Sequence[Any]]], model: str, folder: Path) -> None:
-    """The reasons are worded a batch at a time, since all of them would take more memory than the model."""
+def proposals_saver(
+    rows: Rows, reasons_of: Callable[[Rows], Sequence[Sequence[Any]]], model: str
+) -> Callable[[Path], None]:
+    """Wording the reasons can take minutes, so the files are made before the workspace is locked to save them.
+
+    They are worded a batch at a time, since all of them would take more memory than the model.
+    """
+    files = {"proposals.parquet": io.BytesIO(), "reasons.parquet": io.BytesIO()}
     with (
-        pq.ParquetWriter(folder / "proposals.parquet", SCHEMA) as proposals,
-        pq.ParquetWriter(folder / "reasons.parquet", REASONS) as reasons,
+        pq.ParquetWriter(files["proposals.parquet"], SCHEMA) as proposals,
+        pq.ParquetWriter(files["reasons.parquet"], REASONS) as reasons,
     ):
         for start in range(0, len(rows), AT_A_TIME):
             listed = reasons_of(some := rows[start : start + AT_A_TIME])
@@ -51,6 +58,12 @@ def save_proposals(rows: Rows, reasons_of: Callable[[Rows], Sequence[Sequence[An
             parts = [{"proposal": number, **vars(reason)} for number, own in enumerate(listed, start) for reason in own]
             proposals.write_table(pa.Table.from_pylist(worded, SCHEMA))
             reasons.write_table(pa.Table.from_pylist(parts, REASONS))
+
+    def save(folder: Path) -> None:
+        for name, file in files.items():
+            (folder / name).write_bytes(file.getbuffer())
+
+    return save
 
 
 def load_proposals(folder: Path) -> pa.Table:

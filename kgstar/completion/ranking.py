@@ -127,7 +127,7 @@ def _entity_cases(rehearsal: Rehearsal, random: np.random.Generator, budget: Bud
 
 def _predicate_cases(rehearsal: Rehearsal, random: np.random.Generator, rehearsals: int) -> list[Cases]:
     facts, knowledge = rehearsal.hidden(siblings=True), rehearsal.knowledge
-    askable = np.flatnonzero(rehearsal.present[facts.triples[:, ::2]].all(1))
+    askable = np.flatnonzero(rehearsal.has_ends(facts))
     facts = facts.take(random.permutation(askable)[: MOST_PREDICATE_QUESTIONS // rehearsals])
     if not len(facts):
         return []

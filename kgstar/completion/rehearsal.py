@@ -71,6 +71,10 @@ class Rehearsal:
         triples = groups_of(*self.facts.triples.T)
         return self._askable(self.hiding.siblings | self.hiding.triples & (np.bincount(triples)[triples] == 1))
 
+    def has_ends(self, facts: Facts) -> Mask:
+        """Whether something visible mentions both the subject and the object."""
+        return np.asarray(self.present[facts.triples[:, ::2]].all(1))
+
     def _askable(self, chosen: Mask) -> Facts:
         facts = self.facts.take(np.flatnonzero(chosen))
         return facts.keep_pairs(self.present[facts.pairs[:, 1]])

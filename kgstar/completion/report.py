@@ -6,24 +6,19 @@ from typing import Any
 import numpy as np
 
 from kgstar.completion.completer import Completer
-from kgstar.completion.finders import QUALIFIERS, STATEMENTS, Finder
 
 THRESHOLDS = (0.9, 0.8, 0.5, 0.2)
 COLUMNS = ("kind", "relation", "threshold", "proposed", "hits", "hit_rate", "precision", "recall")
 
 
-def rehearsal_report(
-    finders: dict[str, Finder], completer: Completer, relations: Sequence[str]
-) -> list[tuple[Any, ...]]:
+def rehearsal_report(completer: Completer, relations: Sequence[str]) -> list[tuple[Any, ...]]:
     """Rows of `COLUMNS` for all relations together, where `relation` is None, and for each one.
 
     `hit_rate` counts only what the rehearsal hid. `precision` is what that implies, given the missing share.
     """
     rows: list[tuple[Any, ...]] = []
-    for kind in (STATEMENTS, QUALIFIERS):
-        if kind not in finders:
-            continue
-        finder, calibration, confidences = finders[kind], completer.calibrations[kind], completer.rehearsed(kind)
+    for kind, confidences in completer.rehearsed.items():
+        finder, calibration = completer.finders[kind], completer.calibrations[kind]
         for threshold in THRESHOLDS:
             chosen = confidences >= threshold
             proposed, hits = (

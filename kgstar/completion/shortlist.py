@@ -32,7 +32,7 @@ from kgstar.graph.questions import (
 )
 from kgstar.models.regions import Ellipsoid
 from kgstar.training.devices import fast_precision
-from kgstar.training.ensemble import FAR, Ensemble, Result, distances, exclude, in_batches
+from kgstar.training.ensemble import FAR, Ensemble, Result, exclude, in_batches
 
 # A candidate's features: these, then its profile, then its support, then the question's.
 LOG_SHARE, DISTANCE, BEHIND, BACK_DISTANCE, BACK_BEHIND, RESEMBLING = range(6)
@@ -203,9 +203,7 @@ class Knowledge:
         for_object = questions.roles[rows] < self.relations
         asked = end_questions(facts, self.relations).take(np.arange(len(rows)) + len(rows) * for_object)
         back = np.full(candidates.shape, 60, np.float32)
-        for start in range(0, len(rows), 2048):  # few enough to stay in the cache
-            some = np.arange(start, min(start + 2048, len(rows)))
-            back[rows[some], places[some]] = distances(self.embedding.paired(asked.take(some))).cpu().numpy()
+        back[rows, places] = self.embedding.own_distances(asked)
         return back.clip(max=60)
 
     def _about(self, questions: Questions, asked: Members, log_total: Numbers, barred: Ids) -> Numbers:

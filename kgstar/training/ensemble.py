@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from kgstar.graph.facts import Ids
@@ -17,6 +18,7 @@ from kgstar.training.layout import Batch
 
 FAR = 1e30  # the squared distance of an entity that cannot be the answer
 Result = TypeVar("Result")
+_IN_CACHE = 2048  # questions
 _BLOCK = 1 << 17  # entities laid out at a time, so that no second copy of them all is needed
 
 
@@ -59,11 +61,14 @@ class Ensemble:
         raise_to(squares, cells, further(squares.view(-1)[cells], own.odds))
         return squares
 
-    def paired(self, questions: Questions) -> Tensor:
-        """The squared distance of each question's own answer."""
-        batch = Batch.of(questions, self.device)
-        squares = [member.region(batch)[0].paired(member.points(batch.answer)[:, None]) for member in self.members]
-        return torch.cat(squares, 1).mean(1)
+    def own_distances(self, questions: Questions) -> NDArray[np.float32]:
+        """How far each question's own answer lies."""
+        found = np.empty(len(questions), np.float32)
+        for start in range(0, len(found), _IN_CACHE):
+            batch = Batch.of(questions.take(rows := np.arange(start, min(start + _IN_CACHE, len(found)))), self.device)
+            squares = [member.region(batch)[0].paired(member.points(batch.answer)[:, None]) for member in self.members]
+            found[rows] = distances(torch.cat(squares, 1).mean(1)).cpu().numpy()
+        return found
 
     @property
     def batch_size(self) -> int:

@@ -199,7 +199,8 @@ def test_a_changed_graph_makes_the_model_and_the_proposals_stale(completed, tmp_
 
 
 def test_check_finds_swapped_objects(workspace, academy, tmp_path, monkeypatch):
-    monkeypatch.setattr("kgstar.completion.suspects.MOST_FITTED", 2000)  # so that some are only scored
+    monkeypatch.setattr("kgstar.completion.suspects.MOST_FITTED", 2000)
+    monkeypatch.setattr("kgstar.completion.suspects.FEWEST_JUDGED", 150)  # so that most are only screened
     lines, countries = (academy / "academy.ttls").read_text().splitlines(), ["Arvenia", "Belmora", "Caldria", "Drovia"]
     places = [number for number, line in enumerate(lines) if "ex:citizenOf" in line][::30]
     for number in places:

@@ -71,3 +71,14 @@ def killed_at_checkpoint():
             os.kill(os.getpid(), signal.SIGKILL)
 
     running.CHECKPOINT_SECONDS, save, Shelf.save_checkpoint = 0, Shelf.save_checkpoint, save_and_die
+
+
+def killed_after_two_fifths():
+    from kgstar.completion.shelf import Shelf
+
+    def put_and_die(shelf, name, notes, save):
+        put(shelf, name, notes, save)
+        if notes.get("fifths") == 2:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    put, Shelf.put = Shelf.put, put_and_die

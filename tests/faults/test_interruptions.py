@@ -1,3 +1,5 @@
+import json
+import re
 import signal
 import time
 from itertools import count
@@ -5,7 +7,7 @@ from itertools import count
 import pytest
 
 from kgstar import KgstarError, Workspace
-from tests.faults.support import killed_at_checkpoint, run, short_of_space, signalled, started
+from tests.faults.support import killed_after_two_fifths, killed_at_checkpoint, run, short_of_space, signalled, started
 from tests.graphs import QUICK
 
 LIGHT = {
@@ -108,6 +110,26 @@ def test_training_resumes_from_its_checkpoint_to_the_same_numbers(copy):
     assert "Resuming" in said
     assert "part 1 of 2" not in said
     assert seen(folder) == after
+
+
+def test_a_killed_check_resumes_and_its_result_is_kept_until_it_is_damaged_or_stale(copy):
+    def trained_fifths(said):
+        return set(re.findall(r"for fifth (\d)", said))
+
+    arguments, folder = ["check", "--json", "--epochs", 4], copy()
+    assert run(folder, arguments, killed_after_two_fifths)[0] == -signal.SIGKILL
+    _, resumed = run(folder, arguments)
+    assert trained_fifths(resumed) == set("345")
+    _, again = run(folder, arguments)
+    assert not trained_fifths(again)
+    (kept,) = folder.glob("*/kgstar-stages/*/check.safetensors")
+    kept.write_bytes(kept.read_bytes()[:-1])
+    _, anew = run(folder, arguments)
+    assert trained_fifths(anew) == set("12345")
+    assert len(json.loads(again)) == 100
+    assert resumed.endswith(again) and anew.endswith(again)
+    run(folder, LIGHT["ingest"])
+    assert Workspace(folder / "kgstar-workspace").info()["stages"]["check"] == "stale"
 
 
 def test_commands_side_by_side_lose_nothing(copy):
