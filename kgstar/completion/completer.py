@@ -10,7 +10,7 @@ import numpy as np
 from kgstar.budget import Budget
 from kgstar.completion.calibration import Calibration
 from kgstar.completion.constraints import Axioms, unvetoed
-from kgstar.completion.finders import DETAILS, LEAST_LOGIT, QUALIFIERS, STATEMENTS, Finder, best_of_each
+from kgstar.completion.finders import DETAILS, KINDS, LEAST_LOGIT, QUALIFIERS, STATEMENTS, Finder, best_of_each
 from kgstar.completion.gaps import Gaps, bare, open_ends, open_keys
 from kgstar.completion.proposals import Rows
 from kgstar.completion.reasons import Reason, Words, reasons_for
@@ -37,7 +37,7 @@ UNREHEARSED = 0.1
 SINGLE_VALUED, STRONG = 0.95, 0.8  # a second value where this share of subjects have one needs this confidence
 RARE = 2  # a rehearsal says little of a relation with n uses, so its claims stay under n / (n + RARE)
 JUDGED_AT_A_TIME = 1 << 15
-SHARES = {STATEMENTS: 0.4, QUALIFIERS: 0.35, DETAILS: 0.2}  # of the time left; wording the reasons takes the rest
+TIMES, WORDING = {STATEMENTS: 5, QUALIFIERS: 2, DETAILS: 1}, 1.5  # how a time budget is split, in this order
 
 
 @dataclass(frozen=True)
@@ -188,7 +188,8 @@ class Completer:
         if finder:
             least = finder.least_for(self.calibrations[kind](finder.logits) >= scope.min_confidence)
             gaps = finder.promising(gaps, least)
-        screening, judging = (budget.deadline(SHARES[kind] * share) for share in (0.6, 1))
+        later = sum(TIMES[other] for other in KINDS[KINDS.index(kind) + 1 :] if other in self.finders) + WORDING
+        screening, judging = (budget.deadline(part * TIMES[kind] / (TIMES[kind] + later)) for part in (0.7, 1))
 
         def going_on(done: float) -> bool:
             report(done)

@@ -106,20 +106,20 @@ def fit_finder(
     for trial, order in zip(trials, orders, strict=True):
         _screen_sample(trial, order[:1])  # builds what later questions reuse, so that their pace can be measured
     samples, start, end, asked = [], time.monotonic(), budget.deadline(share), 0
-    for first in range(0, SCREEN_QUESTIONS // len(trials), FEWEST_QUESTIONS):
+    fewest = FEWEST_QUESTIONS // (4 if kind == DETAILS else 1)  # far more of those have an answer to find
+    for first in range(0, SCREEN_QUESTIONS // len(trials), fewest):
         if first and budget.overdue(start + (end - start) / 3):
             break
         for trial, order in zip(trials, orders, strict=True):
-            samples += _screen_sample(
-                trial, some := order[: SCREEN_QUESTIONS // len(trials)][first : first + FEWEST_QUESTIONS]
-            )
+            samples += _screen_sample(trial, some := order[: SCREEN_QUESTIONS // len(trials)][first : first + fewest])
             asked += len(some)
     if sum(hits.sum() for _, hits, _ in samples) < FEWEST_HITS:
         return None
     pace = asked / (time.monotonic() - start)
+    budget.foreseen += len(trials[0].gaps) / pace
     features, hits, weights = (np.concatenate(column) for column in zip(*samples, strict=True))
     screen = fit_odds(features, hits, weights, seed)
-    affordable = max((end - time.monotonic()) * pace / 2 / len(trials), FEWEST_QUESTIONS)
+    affordable = max((end - time.monotonic()) * pace / 2 / len(trials), fewest)
     budget.hurried |= affordable < min(MOST_QUESTIONS, len(trials[0].gaps))
     chosen = [np.sort(order[: int(min(MOST_QUESTIONS, affordable))]) for order in orders]
 

@@ -6,10 +6,13 @@ from pathlib import Path
 import psutil
 import torch
 
+from kgstar.completion.finders import MOST_QUESTIONS
 from kgstar.errors import KgstarError
 from kgstar.training.settings import Settings, Shape
 
-LIBRARIES, PER_QUESTION = 0.6e9, 200  # bytes, set to stay a little under what `benchmarks.scale` measures
+# In bytes, fitted to the peaks that `benchmarks.scale` measures.
+LIBRARIES, PER_QUESTION = 0.6e9, 220
+PER_SEARCHED, PER_REHEARSED = 105, 2200  # more for each question of a search, and of the sample that it is learnt on
 _CONTAINER_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -18,9 +21,11 @@ def memory_limit() -> int:
     return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdecimal())])
 
 
-def check_memory(shape: Shape, members: Sequence[Settings], device: torch.device) -> None:
+def check_memory(shape: Shape, members: Sequence[Settings], device: torch.device, searching: bool) -> None:
     """A search holds the entities' numbers about three times: as trained, as laid out for it, and as directions."""
     graph, limit = LIBRARIES + PER_QUESTION * shape.questions, memory_limit()
+    if searching:
+        graph += PER_SEARCHED * shape.questions + PER_REHEARSED * min(shape.questions, MOST_QUESTIONS)
     per_dimension = 4 * shape.entities * (3 if device.type == "cpu" else 1)
     needed = graph + per_dimension * sum(member.dimension * member.parts for member in members)
     if needed <= limit:

@@ -9,7 +9,16 @@ import torch
 
 from kgstar.completion.continuing import MOST_CHANGE, Change
 from kgstar.completion.embedder import FINAL, Embedder, Parts
-from kgstar.completion.finders import KINDS, STATEMENTS, Finder, fit_finder, load_finders, save_finders
+from kgstar.completion.finders import (
+    DETAILS,
+    KINDS,
+    QUALIFIERS,
+    STATEMENTS,
+    Finder,
+    fit_finder,
+    load_finders,
+    save_finders,
+)
 from kgstar.completion.learner import learner_in, states_of
 from kgstar.completion.memory import check_memory
 from kgstar.completion.options import Options
@@ -28,7 +37,9 @@ from kgstar.training.tensors import Tensors, load_tensors, save_tensors
 
 RANKER = "ranker.safetensors"
 # Under a time budget, the share of what is left that each step may take, in the order in which they run.
-REHEARSING, FINDING, RANKING, TRAINING_ALONE, TRAINING_BEFORE_SEARCH = 0.18, 0.07, 0.04, 0.8, 0.45
+REHEARSING, FINDING, RANKING, TRAINING = 0.18, {STATEMENTS: 0.16, QUALIFIERS: 0.07, DETAILS: 0.03}, 0.04, 0.8
+# The least where a search follows. Its finds grow in step with its time, while training gains most at its start.
+RANKING_BEFORE_SEARCH, TRAINING_BEFORE_SEARCH = 0.005, 0.25
 
 
 def vocabulary_of(encoding: Encoding) -> Vocabulary:
@@ -81,7 +92,7 @@ class Trained:
         qualified = len(self.encoding.facts.pairs) and rehearsals and rehearsals[0].knowledge.embedding.answers_values
         for kind in (KINDS if qualified else [STATEMENTS]) if rehearsals else []:
             with task(f"Rehearsing the search for {kind}") as report:
-                if finder := fit_finder(kind, rehearsals, self.options.seed, report, self.shelf.budget, FINDING):
+                if finder := fit_finder(kind, rehearsals, self.options.seed, report, self.shelf.budget, FINDING[kind]):
                     finders[kind] = finder
         self.shelf.put(self._search, {}, lambda folder: save_finders(finders, folder))
         return finders
@@ -106,7 +117,7 @@ class Trained:
 
     def check_memory(self) -> None:
         members = [self._embedder.settings(name) for name in self.options.members]
-        check_memory(self._embedder.shape, members, self.device)
+        check_memory(self._embedder.shape, members, self.device, self.searching)
 
     @cached_property
     def _fresh_parts(self) -> Parts:
@@ -173,7 +184,9 @@ class Trained:
             _ = self.finders  # while the rehearsals are at hand
         rehearsals = self.rehearsals
         with task("Learning to rank on hidden statements"):
-            learners = fit_rankers(rehearsals, self.options.seed, self.shelf.budget, RANKING)
+            learners = fit_rankers(
+                rehearsals, self.options.seed, self.shelf.budget, self._share(RANKING_BEFORE_SEARCH, RANKING)
+            )
         del rehearsals
         self.forget_rehearsals()
         learnt = states_of(dict(zip(("entities", "predicates"), learners, strict=True)))
@@ -181,7 +194,10 @@ class Trained:
 
     @property
     def _training_share(self) -> float:
-        return TRAINING_BEFORE_SEARCH if self.searching else TRAINING_ALONE
+        return self._share(TRAINING_BEFORE_SEARCH, TRAINING)
+
+    def _share(self, least: float, most: float) -> float:
+        return self.shelf.budget.spare_share(least, most) if self.searching else most
 
     def _keep_model(self, learnt: Tensors, parts: Parts, changed: float, continued: bool) -> tuple[Tensors, Knowledge]:
         knowledge = self._knowledge_from(_joined(parts))

@@ -1,12 +1,16 @@
 import json
+import re
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import load_file, save_file
 
 from kgstar import KgstarError, Workspace
 from kgstar.completion import memory
+from kgstar.training.settings import Shape, default_settings
 
 
 def flip(path):
@@ -96,3 +100,15 @@ def test_a_job_too_large_for_its_container_is_told_what_to_change(copy, tmp_path
     ):
         workspace.train(dimension=4096, parts=32)
     assert "Training" not in caplog.text
+
+
+def test_a_search_needs_more_memory_than_training_alone(tmp_path, monkeypatch):
+    """`complete` peaks at 12 GB on a graph of this shape."""
+    shape = Shape(facts=10_059_248, qualifiers=2_715_451, entities=2_000_738, relations=77)
+    settings, cpu = default_settings(shape), torch.device("cpu")
+    monkeypatch.setattr(memory, "memory_limit", lambda: 11e9)
+    memory.check_memory(shape, [settings], cpu, searching=False)
+    with pytest.raises(KgstarError, match=r"about 12\.0 GB") as refusal:
+        memory.check_memory(shape, [settings], cpu, searching=True)
+    advised = int(re.search(r"--dimension (\d+)", str(refusal.value))[1])
+    memory.check_memory(shape, [replace(settings, dimension=advised)], cpu, searching=True)
