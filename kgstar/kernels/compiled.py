@@ -46,8 +46,10 @@ def on_all_cores(kernel: Callable[..., None], jobs: int, *arguments: Any) -> Non
     threads = min(torch.get_num_threads(), jobs)
     if threads <= 1:
         return kernel(0, 1, *arguments)
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(lambda thread: kernel(thread, threads, *arguments), range(threads)))
+    with ThreadPoolExecutor(threads - 1) as pool:
+        others = pool.map(lambda thread: kernel(thread, threads, *arguments), range(1, threads))
+        kernel(0, threads, *arguments)
+        list(others)
 
 
 def array_of(tensor: Tensor) -> Array:

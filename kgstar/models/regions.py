@@ -12,9 +12,6 @@ from torch.nn import functional
 from kgstar.errors import KgstarError
 from kgstar.kernels.hinge import broadcast_sums, hinge_sums
 from kgstar.kernels.lift import lifted_points, lifted_regions
-from kgstar.kernels.select import dots
-
-SLICES = 8  # of the points, shared among the cores
 
 
 class Region(ABC):
@@ -86,19 +83,18 @@ def crossing(a: Tensor, b: Tensor | float, p: Tensor, q: Tensor, weight: Tensor 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
     """`left @ right.T`. As a 1x1 convolution float32 goes to oneDNN, which on AMD processors is twice MKL's speed."""
-    if left.is_cpu and left.dtype == torch.float32 and len(left) >= 64 and torch.backends.mkldnn.is_available():
-        image = functional.conv2d(left[None, :, None].permute(0, 3, 1, 2), right[:, :, None, None])
-        return image.permute(0, 2, 3, 1).reshape(len(left), len(right))
-    if (
-        left.is_cpu
-        and left.dtype == torch.float32
-        and len(left) == 1
-        and not (left.requires_grad or right.requires_grad)
-    ):
-        # For one question, MKL reads the points at half the speed.
-        rows = torch.arange(len(right) + -len(right) % SLICES).clamp(max=len(right) - 1).view(SLICES, -1)
-        return dots(left.expand(SLICES, -1), right, rows)[0].view(1, -1)[:, : len(right)].contiguous()
+    if left.is_cpu and left.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+        # oneDNN lays the filters out anew in each call, which for a few questions costs more than the product.
+        if len(right) >= 4096 and 0 < len(left) < max(64, left.shape[1] // 6):
+            return _convolved(right, left).T.contiguous()
+        if len(left) >= 64:
+            return _convolved(left, right)
     return left @ right.T
+
+
+def _convolved(pixels: Tensor, filters: Tensor) -> Tensor:
+    image = functional.conv2d(pixels[None, :, None].permute(0, 3, 1, 2), filters[:, :, None, None])
+    return image.permute(0, 2, 3, 1).reshape(len(pixels), len(filters))
 
 
 class _Hinged(Region):

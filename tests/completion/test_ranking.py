@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 
 from kgstar.completion.nearness import Exact
@@ -20,11 +21,13 @@ def test_among_many_equal_answers_the_unlisted_pass_only_the_weak_candidates():
     assert tail_shares.max() <= shares[0, own // 2]
 
 
-def test_the_product_for_one_question_is_the_plain_one():
+@pytest.mark.parametrize(("questions", "points"), [(0, 4100), (1, 61), (1, 4100), (24, 4100), (70, 61), (70, 4100)])
+def test_the_product_is_the_plain_one_in_any_shape(questions, points):
     random = torch.Generator().manual_seed(0)
-    for count in (1, 8, 61):
-        left, right = torch.randn(1, 37, generator=random), torch.randn(count, 37, generator=random)
-        torch.testing.assert_close(product(left, right), left @ right.T)
+    left, right = torch.randn(questions, 37, generator=random), torch.randn(points, 37, generator=random)
+    found = product(left, right)
+    assert found.is_contiguous()  # distances are changed in place, through flat views
+    torch.testing.assert_close(found, left @ right.T, atol=1e-4, rtol=1e-4)
 
 
 def test_the_ranker_rehearses_on_no_statement_whose_siblings_were_hidden_with_it():

@@ -52,10 +52,10 @@ def test_anti_symmetry(embedding):
     true = given(graph.BOSS)
     middle = true[np.isin(true[:, 2], true[:, 0])]
     forward, backward = (
-        Ensemble([embedding]).paired(object_questions(as_facts(rows))) for rows in (middle, middle[:, ::-1])
+        Ensemble([embedding]).own_distances(object_questions(as_facts(rows))) for rows in (middle, middle[:, ::-1])
     )
     assert len(middle) == 60
-    assert (backward > 1.25 * forward).float().mean() >= 0.9
+    assert (backward**2 > 1.25 * forward**2).mean() >= 0.9
 
 
 def test_exclusion(embedding):
@@ -63,8 +63,8 @@ def test_exclusion(embedding):
     as_shunned = as_facts([(person, graph.SHUNS, food) for person, _, food in liked])
     true = as_facts(given(graph.SHUNS))
     assert (
-        Ensemble([embedding]).paired(object_questions(as_shunned))
-        > Ensemble([embedding]).paired(object_questions(true))
+        Ensemble([embedding]).own_distances(object_questions(as_shunned))
+        > Ensemble([embedding]).own_distances(object_questions(true))
     ).all()
     assert np.mean(object_ranks(embedding, as_shunned) == 1) < 0.25
 

@@ -58,7 +58,7 @@ def test_the_same_seed_gives_the_same_numbers_and_leaves_the_callers_randomness(
 def test_qualifiers_count_but_their_order_does_not(embedding):
     pairs = np.array([(LEVEL, GOLD), (KIND, MEDAL), (KIND, MEDAL), (LEVEL, GOLD)])
     facts = Facts(np.array([(0, WON, 1)] * 3), np.array([0, 2, 4, 4]), pairs)
-    one, other, without = Ensemble([embedding]).paired(object_questions(facts)).tolist()
+    one, other, without = Ensemble([embedding]).own_distances(object_questions(facts)).tolist()
     assert one == pytest.approx(other, rel=1e-5)
     assert one != pytest.approx(without, rel=1e-3)
 
