@@ -17,7 +17,7 @@ from .model_options import given, training_options
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with terms as well as labels.")
 @training_options
 def check(workspace: Workspace, as_json: bool, **options: Any) -> None:
-    """List the given statements that the rest of the graph makes least plausible.
+    """List the given statements that are least plausible.
 
     \b
     Example:

@@ -23,6 +23,10 @@ def printable(text: object) -> str:
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
 
 
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
 def print_table(header: Sequence[str], rows: Iterable[Iterable[object]], err: bool = False) -> None:
     from rich.cells import cell_len
 

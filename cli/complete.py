@@ -8,7 +8,7 @@ from kgstar import Workspace, workers
 from kgstar.api.completing import MIN_CONFIDENCE, MISSING_SHARE, TERMS
 from kgstar.writers import FORMATS
 
-from .common import print_table, workspace_option
+from .common import counted, print_table, workspace_option
 from .model_options import given, running_options
 
 if TYPE_CHECKING:
@@ -54,8 +54,9 @@ def complete(workspace: Workspace, files: tuple[str, ...], show: int, **options:
         rows = ((f"{sure:.2f}", s, p, o, f"+ {key} {value}" if key else "") for sure, s, p, o, key, value in best)
         print_table(("confidence", "subject", "predicate", "object", "proposed qualifier"), rows)
     statements, least = int(proposals["key"].isna().sum()), options["min_confidence"]
+    written = f"{counted(statements, 'statement')} and {counted(len(proposals) - statements, 'qualifier')}"
     click.echo(
-        f"Wrote {statements:,} statements and {len(proposals) - statements:,} qualifiers of confidence {least} or more"
+        f"Wrote {written} of confidence {least} or more"
         f" to {options['output']}.\nConfidences assume that the graph lacks {100 * options['missing_share']:g}% of"
         " what is true (--missing-share).",
         err=True,

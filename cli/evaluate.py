@@ -20,9 +20,9 @@ from .model_options import given, training_options
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: the overall figures, and every row under 'rows'.")
 @training_options
 def evaluate(workspace: Workspace, folder: str, as_json: bool, **options: Any) -> None:
-    """Measure filtered MRR and Hits on a folder of train, valid and test files.
+    """Measure filtered MRR and Hits on a benchmark.
 
-    Trains on train and valid, and leaves the workspace as it is.
+    Trains on the folder's train and valid files, ranks its test file, and leaves the workspace as it is.
 
     \b
     Example:

@@ -9,7 +9,7 @@ import click
 from kgstar import Workspace
 from kgstar.api.reading import DIALECTS, FORMATS, QUOTED
 
-from .common import printable, workspace_option
+from .common import counted, printable, workspace_option
 
 
 @click.command()
@@ -51,7 +51,7 @@ def report_lines(report: dict[str, Any]) -> Iterator[str]:
     for read in report["read"]:
         yield f"{read['source']} ({read['format']}, {read['status']}): {_counts(read)}"
         if read["merged"]:
-            yield f"  {_some(read['merged'], 'annotation')} merged with another of the same triple (see --dialect)"
+            yield f"  {counted(read['merged'], 'annotation')} merged with another of the same triple (see --dialect)"
         if read["quoted"]:
             yield f"  Triples that are only quoted are taken as {read['quoted']} (see --quoted)"
         if read["left_out"]:
@@ -60,14 +60,14 @@ def report_lines(report: dict[str, Any]) -> Iterator[str]:
             yield f"  Skipped {read['skipped']:,} as invalid, such as:"
             yield from (f"    {fault}" for fault in read["faults"])
     if ignored := report["ignored"]:
-        yield f"Passed over {_some(len(ignored), 'file')} of no known format, such as {ignored[0]}"
+        yield f"Passed over {counted(len(ignored), 'file')} of no known format, such as {ignored[0]}"
     yield from summary_lines(report)
 
 
 def summary_lines(report: dict[str, Any]) -> Iterator[str]:
     yield f"Workspace: {_counts(report)}"
-    over = f"{_some(report['entities'], 'entity', 'entities')} and {_some(report['relations'], 'relation')}"
-    yield f"Learnt from: {_some(report['learnt'], 'distinct statement')} over {over}"
+    over = f"{counted(report['entities'], 'entity', 'entities')} and {counted(report['relations'], 'relation')}"
+    yield f"Learnt from: {counted(report['learnt'], 'distinct statement')} over {over}"
     if report["unlearnt"]:
         yield "Kept, but not learnt from:"
         yield from (f"  {count:>9,}  {reason}" for reason, count in report["unlearnt"].items())
@@ -76,11 +76,7 @@ def summary_lines(report: dict[str, Any]) -> Iterator[str]:
 
 
 def _counts(counts: dict[str, Any]) -> str:
-    text = _some(counts["statements"], "statement")
-    text += f", {counts['qualified']:,} of them with {_some(counts['qualifiers'], 'qualifier')}"
-    besides = [_some(counts[noun + "s"], noun) for noun in ("label", "reference") if counts[noun + "s"]]
+    text = counted(counts["statements"], "statement")
+    text += f", {counts['qualified']:,} of them with {counted(counts['qualifiers'], 'qualifier')}"
+    besides = [counted(counts[noun + "s"], noun) for noun in ("label", "reference") if counts[noun + "s"]]
     return f"{text}; also {' and '.join(besides)}" if besides else text
-
-
-def _some(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -9,7 +9,7 @@ from kgstar import Workspace
 from kgstar.api.completing import TERMS
 from kgstar.review.ledger import ACCEPTED, PENDING, REJECTED, VERDICTS
 
-from .common import print_table, printable, workspace_option
+from .common import counted, print_table, printable, workspace_option
 from .export import CONFIDENCE
 
 if TYPE_CHECKING:
@@ -83,7 +83,8 @@ def review(
     elif sheet:
         count = len(workspace.review(verdict=verdict or PENDING, sheet=sheet, **chosen))
         click.echo(
-            f"Wrote {count:,} proposals. Fill in accept or reject, then run kgstar review --from FILE.", err=True
+            f"Wrote {counted(count, 'proposal')}. Fill in accept or reject, then run kgstar review --from FILE.",
+            err=True,
         )
     else:
         _one_by_one(workspace, reviewer, **chosen)

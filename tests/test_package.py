@@ -25,6 +25,10 @@ def imported_by(*arguments):
     )
 
 
+def test_help_cuts_no_summary_short(cli):
+    assert "..." not in cli("--help").stdout.partition("Commands:")[2]
+
+
 def test_help_imports_nothing_heavy():
     assert not imported_by("--help") & HEAVY
 
