@@ -100,3 +100,10 @@ def test_what_a_time_budget_cut_short_serves_until_there_is_more_time(cli, works
     assert "cut some steps short" not in said
     assert "no duration" in cli("complete", "--time-budget", "soon").stderr
     assert "above 0" in cli("train", "--time-budget", "0").stderr
+
+
+@pytest.mark.parametrize(("foreseen", "share"), [(0, 0.25), (1e4, 0.8), (4e5, 0.6), (5e6, 0.25)])
+def test_training_gets_the_time_that_the_search_is_not_expected_to_need(foreseen, share):
+    budget = Budget(1e6)
+    budget.foreseen = foreseen
+    assert budget.spare_share(0.25, 0.8) == pytest.approx(share, abs=1e-3)
