@@ -2,8 +2,11 @@ import os
 import shutil
 from pathlib import Path
 
+import numba
 import pytest
+import torch
 from click.testing import CliRunner
+from filelock import FileLock
 from hypothesis import settings
 
 from examples import make_academy
@@ -12,6 +15,29 @@ from kgstar.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """One worker starts on the tests of the completed example, so that the others need not wait while it is made."""
+    items.sort(key=lambda item: "academy" not in item.fixturenames)
+
+
+def use_threads(count):
+    numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))
+    torch.set_num_threads(count)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """Small graphs gain little from a second thread, so each core runs tests of its own."""
+    use_threads(1)
+
+
+@pytest.fixture
+def several_threads():
+    use_threads(3)
+    yield
+    use_threads(1)
 
 
 @pytest.fixture(scope="session")
@@ -41,11 +67,15 @@ def cli(workspace, tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def academy(tmp_path_factory):
+def academy(tmp_path_factory, worker_id):
     """A folder with the example graph, what it withholds, and in `workspace` its completion under the defaults."""
-    folder = tmp_path_factory.mktemp("academy")
-    make_academy.write(folder)
-    Workspace(folder / "workspace").complete(folder / "academy.ttls", output=folder / "predictions.ttls")
+    own = tmp_path_factory.getbasetemp()
+    folder = (own if worker_id == "master" else own.parent) / "academy"  # made once for all workers
+    folder.mkdir(exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / "predictions.ttls").exists():
+            make_academy.write(folder)
+            Workspace(folder / "workspace").complete(folder / "academy.ttls", output=folder / "predictions.ttls")
     return folder
 
 

@@ -17,6 +17,7 @@ from kgstar.kernels.shrink import shrunken_box
 from kgstar.kernels.softmax import softmax_gradient
 from kgstar.kernels.twins import Twinned
 
+pytestmark = pytest.mark.usefixtures("several_threads")
 CPU = torch.device("cpu")
 HINGE_SIZES = [(1, 1, 1, True), (3, 5, 2, False), (33, 130, 9, True), (5, 1100, 7, False)]
 CASES = [

@@ -66,6 +66,20 @@ def test_cells_give_the_exact_distances_and_most_of_the_nearest(trained, monkeyp
     assert not (rough[rows] == known[:, None]).any()
 
 
+def test_several_threads_list_the_same_candidates_with_the_same_features(generated, request):
+    def found():
+        knowledge = Workspace(generated / "workspace")._ready(None, "cpu").knowledge
+        questions = open_ends(knowledge).questions(np.arange(0, 3000, 10))
+        return knowledge.shortlist(questions, knowledge.stated, claims(questions, knowledge.relations), (8, 4))
+
+    alone = found()
+    request.getfixturevalue("several_threads")
+    together = found()
+    same = alone.candidates == together.candidates
+    assert same.mean() > 0.99  # sums in another order may swap a near tie
+    np.testing.assert_allclose(together.features[same], alone.features[same], atol=0.02)
+
+
 def test_working_in_pieces_asks_the_same_questions(generated, trained, monkeypatch):
     def asked(knowledge):
         both = open_ends(knowledge), open_keys(knowledge, knowledge.facts)
