@@ -2,9 +2,7 @@ import os
 import shutil
 from pathlib import Path
 
-import numba
 import pytest
-import torch
 from click.testing import CliRunner
 from filelock import FileLock
 from hypothesis import settings
@@ -12,6 +10,7 @@ from hypothesis import settings
 from examples import make_academy
 from kgstar import Workspace
 from kgstar.cli.main import main
+from tests.threads import use_threads
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -22,14 +21,8 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: "academy" not in item.fixturenames)
 
 
-def use_threads(count):
-    numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))
-    torch.set_num_threads(count)
-
-
 @pytest.fixture(scope="session", autouse=True)
 def one_thread():
-    """Small graphs gain little from a second thread, so each core runs tests of its own."""
     use_threads(1)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from kgstar.cli.main import VERBS
+from tests.graphs import QUICK, staff
 
 ROOT = Path(__file__).parents[1]
 HEAVY = {"torch", "numba", "numpy", "pandas", "pyarrow", "rdflib", "pyoxigraph"}
@@ -83,7 +84,7 @@ def lend_compiled_kernels(packaged):
         shutil.copystat(module, packaged / module.relative_to(ROOT / "kgstar"))
 
 
-def test_the_wheel_runs_the_main_job_outside_the_checkout(source, academy, tmp_path):
+def test_the_wheel_runs_the_main_job_outside_the_checkout(source, tmp_path):
     subprocess.run(
         [sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, source], check=True, capture_output=True
     )
@@ -91,8 +92,9 @@ def test_the_wheel_runs_the_main_job_outside_the_checkout(source, academy, tmp_p
     packaged = next((tmp_path / "environment").glob("lib/*/site-packages/kgstar"))
     assert all((packaged / path.relative_to(source / "kgstar")).exists() for path in (source / "kgstar").rglob("*"))
     lend_compiled_kernels(packaged)
-    kgstar("ingest", academy / "academy.ttls")
-    kgstar("complete", "--model", "shrinke", "--epochs", "15")
+    (tmp_path / "graph.ttls").write_text(staff(0, 200))
+    kgstar("ingest", tmp_path / "graph.ttls")
+    kgstar("complete", "--model", "shrinke", *QUICK)
     rows = kgstar(
         "query", "--format", "csv", "SELECT ?c { << ?s ?p ?o >> <urn:kgstar:confidence> ?c } ORDER BY DESC(?c) LIMIT 10"
     )

@@ -8,6 +8,8 @@ import sys
 from itertools import count
 from pathlib import Path
 
+from tests.threads import use_threads
+
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
     ["kgstar.completion.completer", "kgstar.completion.trained", "pandas", "pyoxigraph", "torch._dynamo"]
@@ -31,6 +33,7 @@ def run(folder, arguments, trouble=None, *details):
 def _run(folder, arguments, trouble, details):
     from kgstar.cli.main import main
 
+    use_threads(1)
     os.chdir(folder)
     os.environ.pop("KGSTAR_WORKSPACE", None)
     sys.stdout = sys.stderr = (folder.parent / "said").open("w", buffering=1)
