@@ -83,7 +83,8 @@ def crossing(a: Tensor, b: Tensor | float, p: Tensor, q: Tensor, weight: Tensor 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
     """`left @ right.T`. As a 1x1 convolution float32 goes to oneDNN, which on AMD processors is twice MKL's speed."""
-    if left.is_cpu and left.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+    training = left.requires_grad or right.requires_grad  # with AVX2, the filters' gradient takes three times MKL's
+    if left.is_cpu and left.dtype == torch.float32 and not training and torch.backends.mkldnn.is_available():
         # oneDNN lays the filters out anew in each call, which for a few questions costs more than the product.
         if len(right) >= 4096 and 0 < len(left) < max(64, left.shape[1] // 6):
             return _convolved(right, left).T.contiguous()
