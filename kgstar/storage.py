@@ -21,6 +21,10 @@ Loaded = TypeVar("Loaded")
 _Name = Annotated[str, msgspec.Meta(pattern=r"\A\w[\w.-]*\Z")]  # so that it cannot point outside the workspace
 
 
+class ReplacedError(KgstarError):
+    """Another command replaced a stage while this one was loading it."""
+
+
 class Stage(msgspec.Struct, frozen=True):
     """What one step made. It is current while `made_from` is the fingerprint of its present inputs."""
 
@@ -101,7 +105,7 @@ class Storage:
         except (OSError, ValueError, KeyError) as error:
             fault = f"{self.folder(stage)} is damaged: {error}."
         if stage not in self.stages().values():
-            raise KgstarError(f"Another command has just changed {self.root}. Run this one again.")
+            raise ReplacedError(f"Another command has just changed {self.root}. Run this one again.")
         raise KgstarError(f"{fault} Running the command that made it (ingest, train or complete) mends it.")
 
     @contextmanager

@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ from kgstar.api.learning import Qualifiers, pairs_in
 from kgstar.api.writing import basis_of, check_confidence
 from kgstar.errors import KgstarError
 from kgstar.review.ledger import ACCEPTED, PENDING, REJECTED, Claim
+from kgstar.storage import ReplacedError, Stage
 from kgstar.writers.formats import STDOUT, check_place
 
 if TYPE_CHECKING:
@@ -112,23 +114,28 @@ class Reviewing(Completing):
 
     def desk(self) -> "Desk":
         """What the methods above and the review page share. It is loaded again when a stage changes."""
+        with _loading:
+            while True:  # until no other command has changed a stage during the load
+                given, graph, stage = self._given_stage(), self._graph_stage(), self._current(PROPOSALS)
+                folders = given.folder, graph.folder, stage.folder if stage else graph.folder
+                if self._loaded_desk and self._loaded_desk[0] == folders:
+                    return self._loaded_desk[1]
+                with suppress(ReplacedError):
+                    self._loaded_desk = folders, self._load_desk(given, graph, stage)
+
+    def _load_desk(self, given: Stage, graph: Stage, proposals: Stage | None) -> "Desk":
         from kgstar.completion.proposals import REASONS, SCHEMA, load_proposals, load_reasons
         from kgstar.graph.files import load_statements
         from kgstar.review.desk import Desk, Run
 
-        with _loading:
-            given, graph, stage = self._given_stage(), self._graph_stage(), self._current(PROPOSALS)
-            folders = given.folder, graph.folder, stage.folder if stage else graph.folder
-            if self._loaded_desk is None or self._loaded_desk[0] != folders:
-                statements = self._storage.load(given, load_statements)
-                learnt = statements if graph == given else self._storage.load(graph, load_statements)
-                run = Run(graph.folder, SCHEMA.empty_table(), REASONS.empty_table, basis_of({}), {}, self._why_none())
-                if stage:
-                    table = self._storage.load(stage, load_proposals)
-                    reasons = cache(partial(self._storage.load, stage, load_reasons))
-                    run = Run(stage.folder, table, reasons, basis_of(stage.notes), stage.notes, None)
-                self._loaded_desk = folders, Desk(run, statements, learnt, self._names(), self._ledger)
-            return self._loaded_desk[1]
+        statements = self._storage.load(given, load_statements)
+        learnt = statements if graph == given else self._storage.load(graph, load_statements)
+        run = Run(graph.folder, SCHEMA.empty_table(), REASONS.empty_table, basis_of({}), {}, self._why_none())
+        if proposals:
+            table = self._storage.load(proposals, load_proposals)
+            reasons = cache(partial(self._storage.load, proposals, load_reasons))
+            run = Run(proposals.folder, table, reasons, basis_of(proposals.notes), proposals.notes, None)
+        return Desk(run, statements, learnt, self._names(), self._ledger)
 
     def _claim(self, subject: str, predicate: str, object_: str, qualifier: Qualifiers) -> Claim:
         pairs = pairs_in(qualifier)

@@ -7,6 +7,7 @@ from itertools import count
 import pytest
 
 from kgstar import KgstarError, Workspace
+from kgstar.storage import Storage
 from tests.faults.support import killed_after_two_fifths, killed_at_checkpoint, run, short_of_space, signalled, started
 from tests.graphs import QUICK
 
@@ -144,3 +145,20 @@ def test_commands_side_by_side_lose_nothing(copy):
     assert len(workspace.statements()) == statements + 10
     assert workspace.info()["decisions"]["rejected"] == 1
     assert len(workspace.complete()) > 10
+
+
+@pytest.mark.parametrize("moment", range(3))
+def test_a_decision_is_recorded_though_an_ingest_replaces_what_it_is_loading(copy, monkeypatch, moment):
+    folder, load, loads = copy(), Storage.load, count()
+    workspace = Workspace(folder / "kgstar-workspace")
+
+    def load_after_an_ingest(storage, stage, loader):
+        if next(loads) == moment:
+            Workspace(workspace.path).ingest(folder / "more.ttls")
+        return load(storage, stage, loader)
+
+    monkeypatch.setattr(Storage, "load", load_after_an_ingest)
+    changed = workspace.reject(":p10", ":livesIn", ":town1")
+    assert changed["verdict"].tolist() == ["rejected"]
+    assert changed["confidence"].isna().all()  # the proposals went with the earlier graph
+    assert workspace.info()["decisions"]["rejected"] == 1
