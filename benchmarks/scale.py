@@ -7,16 +7,19 @@ The graph and the workspace stay in the folder, so verbs can be measured in seve
 
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import click
 
 from benchmarks.generate import write
+from benchmarks.verbs import fetch
 
 VERBS = {
     "ingest": "ingest graph.ttls",
@@ -32,12 +35,22 @@ VERBS = {
     "first-query": "query 'SELECT * { :person7 ?p ?o }'",
     "query": "query 'SELECT * { :person9 ?p ?o }'",
     "check": "check",
+    "train": "train --epochs 1 --parts 1",
+    "serve": "serve --port 0",
+    "evaluate": "evaluate splits --held-out --no-evidence --epochs 1 --parts 1",
 }
 
 
 def run(arguments: list[str], folder: Path) -> str:
     start = time.perf_counter()
-    command = subprocess.Popen([sys.executable, "-m", "kgstar", *arguments], cwd=folder, stdout=subprocess.DEVNULL)
+    program, serving = [sys.executable, "-m", "kgstar"], arguments[0] == "serve"
+    output = subprocess.PIPE if serving else subprocess.DEVNULL
+    command = subprocess.Popen([*program, *arguments], cwd=folder, stdout=output, text=True)
+    if command.stdout:  # a server runs until it has made one prediction
+        try:
+            fetch(urlsplit(command.stdout.readline()).port or 0, "/api/predict", {"s": ":person7", "p": ":livesIn"})
+        finally:
+            os.kill(command.pid, signal.SIGINT)
     _, status, usage = os.wait4(command.pid, 0)
     return "failed" if status else f"{time.perf_counter() - start:8.1f} s {usage.ru_maxrss * 1024 / 1e9:6.2f} GB"
 
@@ -93,6 +106,8 @@ def main(statements: int, folder: Path, verbs: tuple[str, ...], time_budget: str
     if not (folder / "graph.ttls").exists():
         with ProcessPoolExecutor(1) as apart:
             apart.submit(write, statements, folder).result()
+        (folder / "splits").mkdir()
+        (folder / "splits/train.ttls").symlink_to("../graph.ttls")
     for verb in verbs or VERBS:
         budget = ["--time-budget", time_budget] if time_budget and verb == "complete" else []
         if VERBS[verb]:
