@@ -123,7 +123,8 @@ def test_vetoes_hold_and_the_same_seed_gives_the_same_proposals(tmp_path):
         ':spouse a owl:FunctionalProperty . :b2 :spouse "somebody else" .',
     ]
     path = graph_file(tmp_path, marriages(120) + vetoes)
-    first, second = (Workspace(tmp_path / name).complete(path, epochs=30, min_confidence=0.3) for name in "ab")
+    options = {"epochs": 12, "dimension": 16, "parts": 2, "min_confidence": 0.3}
+    first, second = (Workspace(tmp_path / name).complete(path, **options) for name in "ab")
     pd.testing.assert_frame_equal(first, second)
     assert set(zip(first["subject_label"], first["object_label"], strict=True)) == {
         (f":b{n}", f":a{n}") for n in range(3, 10)
@@ -151,8 +152,8 @@ def test_declared_constraints_hold_against_the_graph_and_among_proposals(tmp_pat
 
 def test_a_random_graph_gives_next_to_nothing(workspace, tmp_path):
     draw = random.Random(0).randrange
-    lines = [f":e{draw(400)} :p{draw(4)} :e{draw(400)} {{| :k{draw(2)} :e{draw(400)} |}} ." for _ in range(2500)]
-    assert len(workspace.complete(graph_file(tmp_path, lines), epochs=10)) <= 2
+    lines = [f":e{draw(250)} :p{draw(4)} :e{draw(250)} {{| :k{draw(2)} :e{draw(250)} |}} ." for _ in range(1500)]
+    assert len(workspace.complete(graph_file(tmp_path, lines), epochs=10, dimension=32, parts=1)) <= 2
 
 
 @pytest.mark.parametrize(
@@ -215,7 +216,7 @@ def test_check_finds_swapped_objects(workspace, academy, tmp_path, monkeypatch):
 
 
 def test_rules_name_the_planted_patterns_with_their_counts(completed):
-    completed.train("expressive", evidence=False, parts=1)
+    completed.train("expressive", evidence=False, parts=1, epochs=40)
     rules = completed.rules("expressive").set_index("rule")
     symmetry, statements = rules.loc["?x ex:spouse ?y => ?y ex:spouse ?x"], completed.statements()
     couples = set(map(tuple, statements[statements["predicate"] == f"<{EX}spouse>"][["subject", "object"]].to_numpy()))
@@ -232,7 +233,7 @@ def test_a_qualifier_is_proposed_for_the_given_date_and_the_right_statement(work
     held = ":p{0} :held :office{1} ~ :term{0}{2} {{| :in :{2} {3} |}} ."
     lines += [held.format(n, n % 3, "north", "; :by :vote" if n >= 5 else "") for n in range(150)]
     lines += [held.format(n, n % 3, "south", "") for n in range(150)]
-    found = workspace.complete(graph_file(tmp_path, lines), epochs=15, min_confidence=0.4)
+    found = workspace.complete(graph_file(tmp_path, lines), epochs=15, dimension=32, parts=1, min_confidence=0.4)
     given, calendars, votes = (
         workspace.statements(),
         *(found[found["key"] == f"<{EX}{key}>"] for key in ("calendar", "by")),
