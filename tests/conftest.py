@@ -17,8 +17,9 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    """One worker starts on the tests of the completed example, so that the others need not wait while it is made."""
-    items.sort(key=lambda item: "academy" not in item.fixturenames)
+    """One worker makes the completed example and compiles the kernels, while another runs tests that need neither."""
+    untrained = {"reading", "review", "sparql", "writing"}
+    items.sort(key=lambda item: ("academy" not in item.fixturenames, item.path.parent.name in untrained))
 
 
 @pytest.fixture(scope="session", autouse=True)
