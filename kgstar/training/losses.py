@@ -105,7 +105,7 @@ class BinaryCrossEntropy(_Differentiated):
         self._answers = torch.tensor(filed.listed()[1], dtype=torch.long, device=self._device)
         self._offsets = torch.tensor(offsets_of(counts), device=self._device)
         most = int(np.sort(counts)[-self._settings.batch_size :].sum())
-        self._capacity = 2 * most if self._device.type == "cuda" else None  # a batch can span two epochs
+        self._capacity = 2 * most  # a batch can span two epochs
         return distinct
 
     def candidates(self, batch: Batch) -> Tensor:
@@ -113,7 +113,7 @@ class BinaryCrossEntropy(_Differentiated):
 
     def losses(self, step: Step) -> Tensor:
         scores, smoothing = -_distances(self._squares(step, step.points)), self._settings.smoothing
-        places, owner, _ = members(self._offsets, step.chosen, self._capacity)
+        places, owner, _ = members(self._offsets, step.chosen, None if step.counted is None else self._capacity)
         truth = torch.full_like(scores, smoothing / self._entities)
         truth.view(-1).scatter_(
             0, owner * self._entities + self._answers[places], 1 - smoothing * (1 - 1 / self._entities)
