@@ -16,9 +16,9 @@ from kgstar.errors import KgstarError
 from kgstar.training.embedding import Embedding
 from kgstar.training.job import Job
 from kgstar.training.running import Oversight, train
-from kgstar.training.team import ALONE, LOST, Team
+from kgstar.training.team import ALONE, LOST, SILENCE, Team
 
-SILENCE, IDLING = timedelta(minutes=10), timedelta(days=30)  # how long to wait within a job, and for the next one
+IDLING = timedelta(days=30)  # how long to wait for the next job
 
 
 @dataclass
@@ -26,6 +26,7 @@ class _Crew:
     idle: Team = ALONE
     working: Team = ALONE
     busy: bool = False
+    gpus: int = 0  # how many workers have one of their own
 
 
 _crew = _Crew()
@@ -38,15 +39,18 @@ def crew_size() -> int:
 @contextmanager
 def assembled() -> Iterator[None]:
     """The first process runs the block. The others exit when it is done."""
-    gpus = torch.cuda.is_available()
+    os.environ.setdefault("TORCH_NCCL_BLOCKING_WAIT", "1")  # a failure is raised, where a watchdog would just abort
     before = signal.signal(signal.SIGTERM, _stop)  # torchrun sends it to the rest when one worker fails
     try:
-        distributed.init_process_group("cpu:gloo,cuda:nccl" if gpus else "gloo", timeout=IDLING)
+        distributed.init_process_group("gloo", timeout=IDLING)
     except (RuntimeError, ValueError) as error:
         raise KgstarError(f"The workers could not meet: {error}") from error
     rank, size = distributed.get_rank(), distributed.get_world_size()
-    _crew.idle, _crew.working = Team(rank, size), Team(rank, size, distributed.new_group(timeout=SILENCE))
     try:
+        _crew.idle = Team(rank, size)
+        _crew.gpus = int(_crew.idle.total(torch.tensor([int(_own_gpu() < torch.cuda.device_count())])))
+        backend = "cpu:gloo,cuda:nccl" if _crew.gpus == size else "gloo"
+        _crew.working = Team(rank, size, distributed.new_group(timeout=SILENCE, backend=backend))
         if rank:
             _follow()
             raise SystemExit(0)
@@ -60,6 +64,8 @@ def assembled() -> Iterator[None]:
         before = signal.SIG_IGN  # or torchrun would end this process before it has said why it stops
         raise
     finally:
+        if _crew.busy and _crew.gpus == size and _crew.working.group:
+            _crew.working.group.abort()  # NCCL's orderly end would wait for the lost worker
         _crew.idle = _crew.working = ALONE
         signal.signal(signal.SIGTERM, before)
         disband()
@@ -75,6 +81,8 @@ def train_together(job: Job, device: torch.device, oversight: Oversight) -> Embe
         return train(job, device, oversight)
     if crew_size() > job.settings.batch_size:
         raise KgstarError(f"This graph has work for at most {job.settings.batch_size} workers.")
+    if device.type == "cuda":
+        _check_gpus(device)
     _crew.busy = True
     _crew.idle.told(job.tensors() | {"cuda": torch.tensor(device.type == "cuda")})
     _share_cores(int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
@@ -84,11 +92,27 @@ def train_together(job: Job, device: torch.device, oversight: Oversight) -> Embe
     return embedding
 
 
+def _own_gpu() -> int:
+    return int(os.environ.get("LOCAL_RANK", 0))
+
+
+def _check_gpus(device: torch.device) -> None:
+    if _crew.gpus < crew_size():
+        raise KgstarError(
+            f"Each worker needs a GPU of its own, and {crew_size()} workers have {_crew.gpus}."
+            " Start one worker for each GPU, or use --device cpu."
+        )
+    if device.index != _own_gpu():
+        raise KgstarError(f"Workers take a machine's GPUs in order. Set CUDA_VISIBLE_DEVICES, not --device {device}.")
+
+
 def _follow() -> None:
     _share_cores(int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
     while message := _crew.idle.told({}):
-        device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if message["cuda"] else "cpu")
+        device = torch.device(f"cuda:{_own_gpu()}" if message["cuda"] else "cpu")
+        _crew.busy = True
         train(Job.of(message), device, team=_crew.working)
+        _crew.busy = False
 
 
 def _share_cores(processes: int) -> None:

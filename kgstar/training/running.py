@@ -44,7 +44,8 @@ def train(job: Job, device: torch.device, oversight: Oversight | None = None, te
     def attempt(batch_size: int) -> Embedding:
         negatives = settings.negatives * batch_size // settings.batch_size if settings.loss == "softmax" else None
         fitting = replace(settings, batch_size=batch_size, negatives=negatives or settings.negatives)
-        with seeded(job.seed, device):
+        # Autograd's own thread for a GPU starts without a CUDA context, and torch warns the user of that.
+        with seeded(job.seed, device), torch.autograd.set_multithreading_enabled(False):
             return _run(replace(job, settings=fitting), device, oversight or Oversight(), team)
 
     return within_memory(attempt, settings.batch_size, least=8 if team.size == 1 else settings.batch_size)

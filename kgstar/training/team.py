@@ -1,8 +1,10 @@
 """The workers that train one embedding together, and what they say to each other."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 
 import torch
 from safetensors.torch import load, save
@@ -11,6 +13,7 @@ from torch import Tensor, distributed
 from kgstar.errors import KgstarError
 from kgstar.training.tensors import Tensors, on_host
 
+SILENCE = timedelta(minutes=10)  # how long to wait for a worker within a job
 LOST = "A worker was lost or stopped. Run the same command again, with any number of workers, and training resumes."
 
 
@@ -31,7 +34,12 @@ class Team:
         """The sum over all workers, in place."""
         if self.size > 1:
             with _noticing_loss():
-                distributed.all_reduce(tensor, group=self.group)
+                work = distributed.all_reduce(tensor, group=self.group, async_op=True)
+                # Waiting within CUDA for a lost worker would be deaf to the signal that ends the job.
+                deadline = time.monotonic() + SILENCE.total_seconds()
+                while tensor.is_cuda and not work.is_completed() and time.monotonic() < deadline:
+                    pass
+                work.wait()
         return tensor
 
     def joined(self, owned: Tensor, start: int, stop: int) -> Tensor:

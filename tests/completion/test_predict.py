@@ -122,8 +122,8 @@ def test_a_graph_whose_only_qualifiers_are_dates_gains_from_them(workspace, tmp_
 
 
 @pytest.fixture(scope="module")
-def benchmark(tmp_path_factory):
-    folder, (given, withheld) = tmp_path_factory.mktemp("benchmark"), planted()
+def splits(tmp_path_factory):
+    folder, (given, withheld) = tmp_path_factory.mktemp("splits"), planted()
     for name, parts in (("train", [given]), ("test", withheld.values())):
         rows = [
             [*facts.triples[n], *facts.pairs[facts.offsets[n] : facts.offsets[n + 1]].ravel()]
@@ -137,13 +137,13 @@ def benchmark(tmp_path_factory):
     return folder
 
 
-def test_evaluate_agrees_with_ranks_counted_from_predict(cli, workspace, benchmark):
+def test_evaluate_agrees_with_ranks_counted_from_predict(cli, workspace, splits):
     options = "--model", "expressive", "--no-evidence", "--epochs", 3
-    reported = json.loads(cli("evaluate", benchmark, "--json", *options).stdout)
-    cli("ingest", benchmark / "train.txt")
+    reported = json.loads(cli("evaluate", splits, "--json", *options).stdout)
+    cli("ingest", splits / "train.txt")
     cli("train", *options)
     test = [
-        [f"<urn:name:{name}>" for name in line.split(",")] for line in (benchmark / "test.txt").read_text().splitlines()
+        [f"<urn:name:{name}>" for name in line.split(",")] for line in (splits / "test.txt").read_text().splitlines()
     ]
     cases = [({"s": s, "p": p}, o) for s, p, o in test] + [({"p": p, "o": o}, s) for s, p, o in test]
     scores = []
@@ -158,29 +158,27 @@ def test_evaluate_agrees_with_ranks_counted_from_predict(cli, workspace, benchma
     assert {row["questions"]: row["count"] for row in reported["rows"]}["known terms"] == len(cases) - 2
 
 
-def test_evidence_beats_the_ensemble_of_embeddings_alone(workspace, benchmark):
-    overall = (
-        workspace.evaluate(benchmark, "ensemble", epochs=2).query("questions == 'all'").set_index("ranking")["mrr"]
-    )
+def test_evidence_beats_the_ensemble_of_embeddings_alone(workspace, splits):
+    overall = workspace.evaluate(splits, "ensemble", epochs=2).query("questions == 'all'").set_index("ranking")["mrr"]
     assert overall["evidence"] > max(overall["embedding"], 0.85)
 
 
-def test_test_statements_reach_nothing_that_is_trained(benchmark, tmp_path):
-    (tmp_path / "train.txt").write_bytes((benchmark / "train.txt").read_bytes())
+def test_test_statements_reach_nothing_that_is_trained(splits, tmp_path):
+    (tmp_path / "train.txt").write_bytes((splits / "train.txt").read_bytes())
     (tmp_path / "test.txt").write_text("e5,likes,e7,level,unseen")
-    one, other = (load_benchmark(folder)[0] for folder in (benchmark, tmp_path))
+    one, other = (load_benchmark(folder)[0] for folder in (splits, tmp_path))
     assert (one.entities, one.relations) == (other.entities, other.relations)
     assert np.array_equal(one.facts.triples, other.facts.triples)
     assert np.array_equal(one.facts.pairs, other.facts.pairs)
 
 
-def test_hidden_statements_reach_neither_embedding_nor_rules_nor_features(benchmark):
+def test_hidden_statements_reach_neither_embedding_nor_rules_nor_features(splits):
     """Rewriting every hidden statement changes nothing that a rehearsal knows."""
     from kgstar.completion.gaps import open_ends
     from kgstar.completion.rehearsal import hidings
     from kgstar.completion.search import shortlists
 
-    encoding, seen = load_benchmark(benchmark)[0], []
+    encoding, seen = load_benchmark(splits)[0], []
     hiding = hidings(encoding.facts, 0)[0]
     for _ in range(2):
         knowledge = Trained(encoding, Options(epochs=6), find_device()).rehearsal(hiding, "rehearsal").knowledge
@@ -197,8 +195,8 @@ def test_hidden_statements_reach_neither_embedding_nor_rules_nor_features(benchm
         assert np.array_equal(before, after)
 
 
-def test_rules_read_each_kind_of_pattern_from_an_ensemble(cli, workspace, benchmark):
-    workspace.ingest(benchmark / "train.txt")
+def test_rules_read_each_kind_of_pattern_from_an_ensemble(cli, workspace, splits):
+    workspace.ingest(splits / "train.txt")
     workspace.train("ensemble", evidence=False, parts=1)
     found = {row["rule"]: row["pattern"] for row in json.loads(cli("rules", "--json", "--top", 99).stdout)}
     expected = {
