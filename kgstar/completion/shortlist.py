@@ -32,7 +32,7 @@ from kgstar.graph.questions import (
 )
 from kgstar.models.regions import Ellipsoid
 from kgstar.training.devices import fast_precision
-from kgstar.training.ensemble import FAR, Ensemble, Result, exclude, in_batches
+from kgstar.training.ensemble import FAR, Ensemble, Result, exclude_block, exclude_filed, in_batches
 
 # A candidate's features: these, then its profile, then its support, then the question's.
 LOG_SHARE, DISTANCE, BEHIND, BACK_DISTANCE, BACK_BEHIND, RESEMBLING = range(6)
@@ -168,8 +168,8 @@ class Knowledge:
             return self.cells.near(questions, known, barred, (for_subject, self.vocabulary.literal))
         squares = self.embedding.squares(questions, fast_precision(device) if roughly else torch.float32)
         never, literal = self._never
-        exclude(squares, *barred.listed())
-        squares[torch.from_numpy(np.flatnonzero(for_subject)).to(device)[:, None], literal] = FAR
+        exclude_filed(squares, barred)
+        exclude_block(squares, np.flatnonzero(for_subject), literal)
         return Exact(squares.index_fill_(1, never, FAR))
 
     def _support(self, asked: Members, roles: Ids, barred: Filed, candidates: Ids) -> tuple[Numbers, Ids]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from kgstar.graph.facts import Ids
-from kgstar.graph.questions import Questions
+from kgstar.graph.questions import Filed, Questions
 from kgstar.kernels.softmax import LEAST_SQUARE
 from kgstar.models.regions import Region
 from kgstar.training.devices import within_memory
@@ -19,6 +19,7 @@ from kgstar.training.layout import Batch
 FAR = 1e30  # the squared distance of an entity that cannot be the answer
 Result = TypeVar("Result")
 _IN_CACHE = 2048  # questions
+_HUB = 2048  # known answers of one question
 _BLOCK = 1 << 17  # entities laid out at a time, so that no second copy of them all is needed
 
 
@@ -115,3 +116,17 @@ def distances(squares: Tensor) -> Tensor:
 def exclude(squares: Tensor, rows: Ids, entities: Ids) -> None:
     cells = torch.from_numpy(rows.astype(np.int64) * squares.shape[1] + entities).to(squares.device)
     squares.view(-1).index_fill_(0, cells, FAR)
+
+
+def exclude_block(squares: Tensor, rows: Ids, entities: Tensor) -> None:
+    squares[torch.from_numpy(rows).to(squares.device)[:, None], entities] = FAR
+
+
+def exclude_filed(squares: Tensor, filed: Filed) -> None:
+    """A hub's answers are set once for all its questions: listing them for each would take gigabytes."""
+    hubs = filed.counts >= _HUB
+    exclude(squares, *filed._replace(counts=filed.counts * ~hubs).listed())
+    for start in np.unique(filed.starts[hubs]):
+        rows = np.flatnonzero(hubs & (filed.starts == start))
+        entities = torch.tensor(filed.entities[start : start + filed.counts[rows[0]]], device=squares.device)
+        exclude_block(squares, rows, entities)

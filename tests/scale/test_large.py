@@ -11,7 +11,9 @@ from kgstar.completion.gaps import open_ends, open_keys
 from kgstar.evidence import census
 from kgstar.graph.columns import sorted_order
 from kgstar.graph.hashes import hashed, occur_in
-from kgstar.graph.questions import claims
+from kgstar.graph.questions import Answers, claims
+from kgstar.training.ensemble import exclude_filed
+from tests.models.planted import DEVICES
 
 
 @pytest.fixture(scope="module")
@@ -117,3 +119,14 @@ def test_occur_in_is_isin(size):
     random = np.random.default_rng(size)
     hashes, others = hashed(random.integers(30_000, size=35_000)), hashed(random.integers(30_000, size=size))
     assert np.array_equal(occur_in(hashes, others), np.isin(hashes, others))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_known_answers_are_ruled_out_alike_for_hubs_and_others(device):
+    random = np.random.default_rng(0)
+    known = random.random((6, 5000)) < np.array([0.9, 0, 0.5, 0.01, 0.3, 0.8])[:, None]
+    keys, entities = np.nonzero(known)
+    asked = random.integers(6, size=40)
+    squares = torch.zeros(40, 5000, device=device)
+    exclude_filed(squares, Answers(keys.astype(np.uint64), entities).under(asked.astype(np.uint64)))
+    assert np.array_equal(squares.cpu().numpy() > 0, known[asked])
