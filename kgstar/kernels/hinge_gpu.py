@@ -8,6 +8,7 @@ import triton.language as tl
 from torch import Tensor
 
 from kgstar.kernels.hinge import differentiable
+from kgstar.kernels.twins import COMPILING
 
 QUESTIONS, POINTS, DIMENSIONS = 32, 128, 8
 
@@ -16,15 +17,15 @@ def _run_forward(*tensors: Tensor, squared: bool) -> None:
     (count, dimension), width = tensors[0].shape, tensors[4].shape[1]
     with torch.cuda.device_of(tensors[0]):
         grid = triton.cdiv(width, POINTS), triton.cdiv(count, QUESTIONS)
-        _forward[grid](*tensors, count, width, dimension, squared, QUESTIONS, POINTS)
+        _forward[grid](*tensors, count, width, dimension, squared, QUESTIONS, POINTS, **COMPILING)
 
 
 def _run_backward(*tensors: Tensor, squared: bool) -> None:
     (count, dimension), width = tensors[0].shape, tensors[4].shape[1]
     sizes, blocks = (count, width, dimension, squared, DIMENSIONS, POINTS), triton.cdiv(dimension, DIMENSIONS)
     with torch.cuda.device_of(tensors[0]):
-        _backward_questions[count, blocks](*tensors[:11], *sizes)
-        _backward_points[triton.cdiv(width, POINTS), blocks](*tensors[:7], tensors[11], *sizes)
+        _backward_questions[count, blocks](*tensors[:11], *sizes, **COMPILING)
+        _backward_points[triton.cdiv(width, POINTS), blocks](*tensors[:7], tensors[11], *sizes, **COMPILING)
 
 
 hinge_sums = differentiable(_run_forward, _run_backward)

@@ -40,5 +40,7 @@ def _nearest_example(random: torch.Generator, rows: int = 5, columns: int = 301,
 
 
 mean_ranks = Twinned(_mean_ranks, _ranks_example, cpu="kgstar.kernels.select_cpu:mean_ranks")
-nearest = Twinned(_nearest, _nearest_example, cpu="kgstar.kernels.select_cpu:nearest")
+nearest = Twinned(
+    _nearest, _nearest_example, cpu="kgstar.kernels.select_cpu:nearest", cuda="kgstar.kernels.select_gpu:nearest"
+)
 dots = Twinned(_dots, _dots_example, cpu="kgstar.kernels.select_cpu:dots")

@@ -74,7 +74,9 @@ class Ensemble:
     @property
     def batch_size(self) -> int:
         """How many questions' distances fit in memory."""
-        cells = 2**27 if self.device.type == "cuda" else 2**23 - 2**14  # the allocator reuses blocks under 32 MiB
+        cells = 2**23 - 2**14  # the allocator reuses blocks under 32 MiB
+        if self.device.type == "cuda":
+            cells = torch.cuda.get_device_properties(self.device).total_memory // 64
         return min(max(cells // self.entities // 32 * 32, 64), 8192)
 
     def in_batches(self, count: int, work: Callable[[Ids], Result], most: int = 8192) -> list[Result]:

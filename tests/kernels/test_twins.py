@@ -3,6 +3,7 @@ import os
 import pkgutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -16,18 +17,21 @@ from kgstar.kernels.select import dots, mean_ranks, nearest
 from kgstar.kernels.shrink import shrunken_box
 from kgstar.kernels.softmax import softmax_gradient
 from kgstar.kernels.twins import Twinned
+from kgstar.training.ensemble import FAR
 
 pytestmark = pytest.mark.usefixtures("several_threads")
 CPU = torch.device("cpu")
-HINGE_SIZES = [(1, 1, 1, True), (3, 5, 2, False), (33, 130, 9, True), (5, 1100, 7, False)]
+TRITON_CASES = [
+    *((hinge_sums, sizes) for sizes in [(1, 1, 1, True), (3, 5, 2, False), (33, 130, 9, True), (5, 1100, 7, False)]),
+    *((nearest, sizes) for sizes in [(1, 1, 1), (3, 50, 50), (3, 9001, 8), (4, 9001, 40), (2, 5000, 700)]),
+]
 CASES = [
+    *TRITON_CASES,
     *((shrunken_box, sizes) for sizes in [(1, 1, 1), (2, 3, 5), (67, 33, 1), (130, 100, 40)]),
     *((softmax_gradient, sizes) for sizes in [(1, 2), (3, 17), (65, 1031)]),
-    *((hinge_sums, sizes) for sizes in HINGE_SIZES),
     *((kernel, sizes) for kernel in (lifted_points, lifted_regions) for sizes in [(1, 1), (67, 203)]),
     *((dots, sizes) for sizes in [(1, 1), (67, 203)]),
     *((mean_ranks, sizes) for sizes in [(1, 1), (9, 4099)]),
-    *((nearest, sizes) for sizes in [(1, 1, 1), (3, 50, 50), (4, 9001, 40), (2, 5000, 700)]),
 ]
 
 
@@ -43,21 +47,31 @@ def test_cpu_twin_gives_the_values_and_gradients_of_its_reference(kernel, sizes,
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-@pytest.mark.parametrize("sizes", HINGE_SIZES)
-def test_triton_twin_on_a_gpu(sizes):
+@pytest.mark.parametrize(("kernel", "sizes"), TRITON_CASES)
+def test_triton_twin_on_a_gpu(kernel, sizes):
     gpu = torch.device("cuda", 0)
-    assert hinge_sums.disagreement(twin_of(hinge_sums, "cuda"), gpu, *sizes) < 2e-5
-    assert hinge_sums.on(gpu) is not hinge_sums.reference
+    assert kernel.disagreement(twin_of(kernel, "cuda"), gpu, *sizes) < 2e-5
+    assert kernel.on(gpu) is not kernel.reference
 
 
-def test_triton_twin_in_the_interpreter():
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_nearest_on_a_gpu_reads_bfloat16_and_rows_that_are_all_ruled_out():
+    squares = (torch.rand(3, 5000, generator=torch.Generator().manual_seed(0)) * 99).bfloat16().cuda()
+    squares[0], squares[1, 3:] = FAR, FAR
+    (columns, totals), expected = nearest(squares, 8), nearest.reference(squares, 8)
+    assert columns.max() < 5000
+    assert torch.equal(squares.gather(1, columns), squares.gather(1, expected[0]))
+    torch.testing.assert_close(totals, expected[1])
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="the twins run on the GPU itself")
+def test_triton_twins_in_the_interpreter():
     pytest.importorskip("triton")
     script = f"""
-import torch
-from kgstar.kernels import hinge, hinge_gpu
-print(max(hinge.hinge_sums.disagreement(hinge_gpu.hinge_sums, torch.device("cpu"), *sizes) for sizes in {HINGE_SIZES}))
+from {__name__} import CPU, TRITON_CASES, twin_of
+print(max(kernel.disagreement(twin_of(kernel, "cuda"), CPU, *sizes) for kernel, sizes in TRITON_CASES))
 """
-    environment = os.environ | {"TRITON_INTERPRET": "1"}
+    environment = os.environ | {"TRITON_INTERPRET": "1", "PYTHONPATH": str(Path(__file__).parents[2])}
     assert float(subprocess.check_output([sys.executable, "-c", script], env=environment)) < 2e-5
 
 
