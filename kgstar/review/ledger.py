@@ -141,7 +141,7 @@ class Ledger:
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
         try:
-            with closing(sqlite3.connect(self._path, _WAIT_SECONDS, isolation_level=None)) as database:
+            with closing(sqlite3.connect(self._path, timeout=_WAIT_SECONDS, isolation_level=None)) as database:
                 yield database
         except sqlite3.Error as error:
             raise KgstarError(f"Cannot use the decisions in {self._path}: {error}") from error
