@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 import click
+lazy from rich.cells import cell_len
 
 from kgstar import Workspace
 
@@ -28,8 +29,6 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Iterable[object]], err: bool = False) -> None:
-    from rich.cells import cell_len
-
     lines = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [min(60, max(map(cell_len, column))) for column in zip(*lines, strict=True)]
     padded = (

@@ -1,8 +1,9 @@
 """`kgstar complete`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy import pandas as pd
 
 from kgstar import Workspace, workers
 from kgstar.api.completing import MIN_CONFIDENCE, MISSING_SHARE, TERMS
@@ -10,9 +11,6 @@ from kgstar.writers import FORMATS
 
 from .common import counted, print_table, workspace_option
 from .model_options import given, running_options
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @click.command()
@@ -63,7 +61,7 @@ def complete(workspace: Workspace, files: tuple[str, ...], show: int, **options:
     )
 
 
-def _print_rehearsal(rehearsal: "pd.DataFrame") -> None:
+def _print_rehearsal(rehearsal: pd.DataFrame) -> None:
     if rehearsal.empty:
         return
     overall = rehearsal[rehearsal["relation"].isna()].assign(relation="all")

@@ -1,9 +1,10 @@
 """`kgstar review`."""
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy import pandas as pd
 
 from kgstar import Workspace
 from kgstar.api.completing import TERMS
@@ -11,9 +12,6 @@ from kgstar.review.ledger import ACCEPTED, PENDING, REJECTED, VERDICTS
 
 from .common import counted, print_table, printable, workspace_option
 from .export import CONFIDENCE
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 reviewer_option = click.option(
     "--reviewer", metavar="NAME", envvar="KGSTAR_REVIEWER", help="Who decides, for the provenance.  [default: nobody]"
@@ -134,7 +132,7 @@ def _words(row: dict[Any, Any]) -> str:
     return f"{subject}  {predicate}  {object_}" + (f"  + {key} {value}" if row["key"] else "")
 
 
-def _print(frame: "pd.DataFrame", otherwise: str = "That was already so.") -> None:
+def _print(frame: pd.DataFrame, otherwise: str = "That was already so.") -> None:
     rows = frame.astype(object).fillna("").to_dict("records")
     if not rows:
         click.echo(otherwise, err=True)

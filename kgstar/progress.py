@@ -6,6 +6,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+lazy from rich.console import Console
+lazy from rich.progress import Progress
+
 log = logging.getLogger("kgstar")
 Report = Callable[[float], None]
 SECONDS_BETWEEN_LINES = 30
@@ -23,9 +26,6 @@ def task(description: str) -> Iterator[Report]:
             log.info("%s: %.0f%%", description, 100 * share)
 
     if log.isEnabledFor(logging.INFO) and sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import Progress
-
         with Progress(console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
             shown = bar.add_task(description, total=None)
             yield lambda share: bar.update(shown, total=1, completed=share)

@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
+lazy from filelock import FileLock, Timeout
 
 from kgstar.drafts import flush, replacing
 from kgstar.errors import KgstarError
 
 FORMAT = 1
 log = logging.getLogger("kgstar")
-Loaded = TypeVar("Loaded")
 _Name = Annotated[str, msgspec.Meta(pattern=r"\A\w[\w.-]*\Z")]  # so that it cannot point outside the workspace
 
 
@@ -97,7 +97,7 @@ class Storage:
                     changes.stages = {name: other for name, other in changes.stages.items() if other != stage}
         return bool(damaged)
 
-    def load(self, stage: Stage, loader: Callable[[Path], Loaded]) -> Loaded:
+    def load[Loaded](self, stage: Stage, loader: Callable[[Path], Loaded]) -> Loaded:
         try:
             if not (damaged := self.damaged_file(stage)):
                 return loader(self.folder(stage))
@@ -129,8 +129,6 @@ class Storage:
 
     @contextmanager
     def _locked(self, name: str, activity: str) -> Iterator[None]:
-        from filelock import FileLock, Timeout
-
         self.root.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.root / name)
         try:

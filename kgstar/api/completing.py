@@ -4,7 +4,10 @@ import logging
 import os
 from collections.abc import Iterable
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import numpy as np
+lazy import pandas as pd
 
 from kgstar.api.base import PROPOSALS
 from kgstar.api.learning import Learning, Qualifiers
@@ -14,12 +17,17 @@ from kgstar.budget import Budget
 from kgstar.errors import KgstarError
 from kgstar.storage import Stage
 from kgstar.writers import check_output
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from kgstar.completion.completer import Completer
-    from kgstar.completion.trained import Trained
+lazy from kgstar.completion.asking import ids_of
+lazy from kgstar.completion.completer import Completer, Scope
+lazy from kgstar.completion.proposals import proposals_saver
+lazy from kgstar.completion.report import COLUMNS, rehearsal_report
+lazy from kgstar.completion.suspects import STAGE, suspicion
+lazy from kgstar.completion.trained import Trained
+lazy from kgstar.graph import columns
+lazy from kgstar.graph.files import load_statements
+lazy from kgstar.review.curves import rehearsal_curves
+lazy from kgstar.review.learning import claim_of, corrected, still_proposed, with_vetoes
+lazy from kgstar.review.listing import Basis
 
 MIN_CONFIDENCE, MISSING_SHARE = 0.2, 0.1
 TERMS = ("subject", "predicate", "object", "key", "value")
@@ -27,7 +35,7 @@ log = logging.getLogger("kgstar")
 
 
 class Completing(Reading, Learning, Writing):
-    _loaded_completer: "tuple[Trained, float, Completer] | None" = None
+    _loaded_completer: tuple[Trained, float, Completer] | None = None
 
     def complete(
         self,
@@ -44,7 +52,7 @@ class Completing(Reading, Learning, Writing):
         time_budget: float | None = None,
         fresh: bool = False,
         **options: Any,
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """Ingest and train as needed, find what is missing, and return `proposals()`.
 
         Options of `train` that are not given stay as that model was last trained.
@@ -73,15 +81,13 @@ class Completing(Reading, Learning, Writing):
             self.export(output, include="proposals", format=format)
         return self.proposals()
 
-    def proposals(self) -> "pd.DataFrame":
+    def proposals(self) -> pd.DataFrame:
         """The undecided proposals, best first, with labels and reasons. A row with a key proposes a qualifier."""
         frame: pd.DataFrame = self._decided(self._proposed()).pending.to_pandas()
         return self._with_labels(frame.astype({"statement": "Int64"}))
 
-    def rehearsal(self) -> "pd.DataFrame":
+    def rehearsal(self) -> pd.DataFrame:
         """How the last run's search did on hidden statements, by threshold: overall, and for each predicate or key."""
-        import pandas as pd
-
         notes = self._proposed().notes
         frame = pd.DataFrame(notes["rehearsal"]["rows"], columns=notes["rehearsal"]["columns"])
         return frame.assign(missing_share=notes["missing_share"])
@@ -95,17 +101,10 @@ class Completing(Reading, Learning, Writing):
         *,
         model: str | None = None,
         device: str | None = None,
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """The reasons for a statement that the graph lacks, or for one `qualifier` of it, strongest first."""
         last = self._current(PROPOSALS)
         trained = self._ready(model or (last.notes["options"]["model"] if last else None), device)
-
-        import pandas as pd
-
-        from kgstar.completion.asking import ids_of
-        from kgstar.graph.files import load_statements
-        from kgstar.review.learning import claim_of, corrected
-        from kgstar.review.listing import Basis
 
         triple, pairs = ids_of(trained.encoding, self._question(subject, predicate, object, qualifier))
         if len(pairs) > 1 or min([*triple, *(value for _, value in pairs)]) < 0:
@@ -129,17 +128,10 @@ class Completing(Reading, Learning, Writing):
         error_share: float = 0.01,
         device: str | None = None,
         **options: Any,
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """The given statements whose object is likeliest to be wrong, if a share `error_share` of all are."""
         _check_share("error", error_share)
         trained = self._model(self._stored_options(model, **options), device)
-
-        import numpy as np
-        import pandas as pd
-
-        from kgstar.completion.suspects import STAGE, suspicion
-        from kgstar.graph import columns
-        from kgstar.graph.files import load_statements
 
         if kept := self._current(STAGE):
             self._storage.drop_if_damaged(kept)
@@ -155,9 +147,7 @@ class Completing(Reading, Learning, Writing):
         assert stage is not None
         return stage
 
-    def _completer(self, trained: "Trained", missing_share: float) -> "Completer":
-        from kgstar.completion.completer import Completer
-
+    def _completer(self, trained: Trained, missing_share: float) -> Completer:
         if (
             not self._loaded_completer
             or self._loaded_completer[0] is not trained
@@ -170,14 +160,7 @@ class Completing(Reading, Learning, Writing):
             self._loaded_completer = trained, missing_share, completer
         return self._loaded_completer[2]
 
-    def _propose(self, trained: "Trained", notes: dict[str, Any]) -> None:
-        from kgstar.completion.completer import Completer, Scope
-        from kgstar.completion.proposals import proposals_saver
-        from kgstar.completion.report import COLUMNS, rehearsal_report
-        from kgstar.graph.files import load_statements
-        from kgstar.review.curves import rehearsal_curves
-        from kgstar.review.learning import still_proposed, with_vetoes
-
+    def _propose(self, trained: Trained, notes: dict[str, Any]) -> None:
         knowledge, finders, graph = trained.knowledge, trained.finders, self._graph_stage()
         trained.forget_rehearsals()
         if graph.made_from != trained.shelf.graph:
@@ -198,14 +181,14 @@ class Completing(Reading, Learning, Writing):
         model = self._storage.stages()[trained.options.stage]
         trained.shelf.put(PROPOSALS, notes | {"model": model.folder, "continued": model.notes["continued"]}, save)
 
-    def _ids(self, trained: "Trained", typed: str | Iterable[str], relation: bool) -> list[int]:
+    def _ids(self, trained: Trained, typed: str | Iterable[str], relation: bool) -> list[int]:
         terms = [self._names().resolve(text, relation) for text in ([typed] if isinstance(typed, str) else typed)]
         ids = trained.encoding.relation_ids(terms) if relation else trained.encoding.ids_of(terms, [-1] * len(terms))
         if (ids < 0).any():
             raise KgstarError(f"Nothing is learnt about {terms[ids.argmin()]}, so nothing can be proposed for it.")
         return sorted(ids.tolist())
 
-    def _with_labels(self, frame: "pd.DataFrame") -> "pd.DataFrame":
+    def _with_labels(self, frame: pd.DataFrame) -> pd.DataFrame:
         for column in TERMS:
             if column in frame:
                 terms = frame[column].dropna().unique().tolist()

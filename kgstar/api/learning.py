@@ -7,27 +7,33 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
+
+lazy import pandas as pd
 
 from kgstar.api.base import PROPOSALS, REVIEWED, WorkspaceBase
 from kgstar.budget import Budget
 from kgstar.completion.options import MODEL, PART, REVISION, Options
 from kgstar.errors import KgstarError
+lazy from kgstar.completion.asking import Question, answer
+lazy from kgstar.completion.batch import reply_lines
+lazy from kgstar.completion.evaluation import evaluate
+lazy from kgstar.completion.shelf import Shelf
+lazy from kgstar.completion.trained import Trained
+lazy from kgstar.graph.files import load_encoding, load_names
+lazy from kgstar.graph.names import Names
+lazy from kgstar.patterns import patterns_of
+lazy from kgstar.review.learning import join_accepted
+lazy from kgstar.review.regions import projected_regions
+lazy from kgstar.training.devices import find_device
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from kgstar.completion.asking import Question
-    from kgstar.completion.trained import Trained
-    from kgstar.graph.names import Names
-
-Qualifiers: TypeAlias = Mapping[str, Any] | Iterable[tuple[str, Any]]
+type Qualifiers = Mapping[str, Any] | Iterable[tuple[str, Any]]
 log = logging.getLogger("kgstar")
 
 
 class Learning(WorkspaceBase):
-    _loaded: "tuple[tuple[str, str | None], Trained] | None" = None
-    _loaded_names: "tuple[str, Names] | None" = None
+    _loaded: tuple[tuple[str, str | None], Trained] | None = None
+    _loaded_names: tuple[str, Names] | None = None
 
     def train(
         self,
@@ -59,14 +65,10 @@ class Learning(WorkspaceBase):
         model: str | None = None,
         top: int = 10,
         device: str | None = None,
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """The likeliest terms for the one position that is None. Terms are typed as for the command."""
         _check_top(top)
         trained = self._ready(model, device)
-
-        import pandas as pd
-
-        from kgstar.completion.asking import answer
 
         question = self._question(subject, predicate, object, qualifiers)
         (reply,) = answer(trained.encoding, trained.ranker, [question], top)
@@ -82,9 +84,6 @@ class Learning(WorkspaceBase):
         _check_top(top)
         trained = self._ready(model, device)
 
-        from kgstar.completion.asking import answer
-        from kgstar.completion.batch import reply_lines
-
         return reply_lines(lines, partial(answer, trained.encoding, trained.ranker, top=top), top)
 
     def evaluate(
@@ -95,22 +94,15 @@ class Learning(WorkspaceBase):
         held_out: bool = False,
         device: str | None = None,
         **options: Any,
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """Train on a folder's train and valid files, and rank its test file or a `held_out` tenth of them."""
         chosen = Options(model, **options)
 
-        import pandas as pd
-
-        from kgstar.completion.evaluation import evaluate
-        from kgstar.training.devices import find_device
-
         return pd.DataFrame(evaluate(Path(folder), chosen, find_device(device), held_out))
 
-    def rules(self, model: str | None = None, *, device: str | None = None) -> "pd.DataFrame":
+    def rules(self, model: str | None = None, *, device: str | None = None) -> pd.DataFrame:
         """The patterns that a trained model's geometry holds, with their support and precision in the graph."""
         trained = self._ready(model, device)
-
-        from kgstar.patterns import patterns_of
 
         return patterns_of(trained.knowledge, trained.encoding, self._names())
 
@@ -126,8 +118,6 @@ class Learning(WorkspaceBase):
         """The box in which the embedding expects the object, as each qualifier is added, in two of its dimensions."""
         trained = self._ready(model, device)
 
-        from kgstar.review.regions import projected_regions
-
         question = self._question(subject, predicate, None, qualifiers)
         regions = projected_regions(trained.knowledge.embedding, trained.encoding, self._names(), question)
         return regions | {"model": trained.options.model}
@@ -136,15 +126,13 @@ class Learning(WorkspaceBase):
         """Only `train` and `complete` call this, so that no decision makes the proposals stale during a review."""
         self._given_stage()
         if (decisions := self._ledger.decisions()) or REVIEWED in self._storage.stages():
-            from kgstar.review.learning import join_accepted
-
             with self._storage.transaction() as changes:
                 join_accepted(self._storage, changes, REVIEWED, self._given_stage(), decisions)
 
     @contextmanager
     def _training(
         self, options: Options, device: str | None, budget: Budget, fresh: bool, searching: bool = False
-    ) -> Iterator["Trained"]:
+    ) -> Iterator[Trained]:
         """A model that makes whatever it lacks."""
         self._given_stage()
         with self._storage.training():
@@ -161,12 +149,7 @@ class Learning(WorkspaceBase):
             with self._storage.transaction() as changes:
                 changes.stages.pop(PROPOSALS, None)  # or `complete` would find nothing to do
 
-    def _model(self, options: Options, device: str | None, searching: bool = False, **shelving: Any) -> "Trained":
-        from kgstar.completion.shelf import Shelf
-        from kgstar.completion.trained import Trained
-        from kgstar.graph.files import load_encoding
-        from kgstar.training.devices import find_device
-
+    def _model(self, options: Options, device: str | None, searching: bool = False, **shelving: Any) -> Trained:
         graph = self._graph_stage()
         shelf = Shelf(self._storage, graph.made_from, **shelving)
         return Trained(self._storage.load(graph, load_encoding), options, find_device(device), shelf, searching)
@@ -181,7 +164,7 @@ class Learning(WorkspaceBase):
         model = model or (next(iter(stored)) if len(stored) == 1 else "shrinke")
         return replace(Options(**stored.get(model, {"model": model})), **changes)
 
-    def _ready(self, model: str | None, device: str | None) -> "Trained":
+    def _ready(self, model: str | None, device: str | None) -> Trained:
         """A model that `train` has made for the graph as it is now."""
         self._graph_stage()
         options = self._stored_options(model)
@@ -195,17 +178,13 @@ class Learning(WorkspaceBase):
             loaded = self._loaded = (stage.folder, device), self._model(options, device)
         return loaded[1]
 
-    def _names(self) -> "Names":
-        from kgstar.graph.files import load_names
-
+    def _names(self) -> Names:
         graph = self._given_stage()
         if self._loaded_names is None or self._loaded_names[0] != graph.folder:
             self._loaded_names = graph.folder, self._storage.load(graph, load_names)
         return self._loaded_names[1]
 
-    def _question(self, subject: Any, predicate: Any, object_: Any, qualifiers: Qualifiers) -> "Question":
-        from kgstar.completion.asking import Question
-
+    def _question(self, subject: Any, predicate: Any, object_: Any, qualifiers: Qualifiers) -> Question:
         names = self._names()
 
         def term(typed: Any, relation: bool = False) -> str | None:

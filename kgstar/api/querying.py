@@ -1,23 +1,21 @@
 """SPARQL-star over the graph and its proposals."""
 
-from __future__ import annotations
-
 import importlib
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING
+
+lazy import pandas as pd
 
 from kgstar.api.writing import Writing, check_confidence
 from kgstar.errors import KgstarError
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from kgstar.sparql.queries import Graphs
-    from kgstar.sparql.results import Table
-    from kgstar.sparql.runner import Patience
+lazy from kgstar.graph.files import load_names
+lazy from kgstar.sparql.cache import Dataset
+lazy from kgstar.sparql.mentions import refuse_lossy
+lazy from kgstar.sparql.queries import GRAPH_FORMS, Graphs, prepare
+lazy from kgstar.sparql.results import Table, plain_text, python_value, read_tsv
+lazy from kgstar.sparql.runner import POOL, Patience, QueryStoppedError
 
 TIMEOUT = 60.0
 GRAPH_FORMATS = ("turtle", "ntriples", "rdfxml")
@@ -33,10 +31,6 @@ class Querying(Writing):
         Returns a bool for ASK, and otherwise a frame. Literals are numbers, booleans or text in it, and other terms
         are in N-Triples syntax or, with `labels`, as they are shown.
         """
-        import pandas as pd
-
-        from kgstar.sparql.results import python_value, read_tsv
-
         answer = read_tsv(self.query_as("tsv", text, assume, timeout))
         if isinstance(answer, bool):
             return answer
@@ -59,17 +53,12 @@ class Querying(Writing):
         """The answer in a W3C result format ("csv", "tsv", "json", "xml"), or for CONSTRUCT and DESCRIBE as "turtle",
         "ntriples" or "rdfxml". `graphs` overrides FROM and FROM NAMED. The query ends once `abandoned` returns true.
         """
-        from kgstar.sparql.runner import Patience
-
         return self._answer(format, text, assume, Patience(timeout, abandoned=abandoned), graphs)
 
     def query_for_display(
         self, text: str, assume: float | None = None, timeout: float | None = TIMEOUT
     ) -> Table | bool:
         """The column names and rows of text that the command shows, or a bool for ASK."""
-        from kgstar.sparql.results import Table, plain_text, read_tsv
-        from kgstar.sparql.runner import Patience
-
         # To import what reads the labels takes as long as most queries do.
         patience = Patience(timeout, lambda: importlib.import_module("kgstar.graph.files"))
         answer = read_tsv(self._answer("tsv", text, assume, patience))
@@ -81,11 +70,6 @@ class Querying(Writing):
     def _answer(
         self, format: str, text: str, assume: float | None, patience: Patience, graphs: Graphs | None = None
     ) -> str:
-        from kgstar.sparql.cache import Dataset
-        from kgstar.sparql.mentions import refuse_lossy
-        from kgstar.sparql.queries import GRAPH_FORMS, prepare
-        from kgstar.sparql.runner import POOL, QueryStoppedError
-
         if format not in RESULT_FORMATS:
             raise KgstarError(f"There is no result format {format!r}. Choose from {', '.join(RESULT_FORMATS)}.")
         check_limits(assume, patience.timeout)
@@ -114,8 +98,6 @@ class Querying(Writing):
         nodes = list({cell for row in rows for cell in row if cell.startswith(("<", "_"))})
         if not nodes:
             return {}
-
-        from kgstar.graph.files import load_names
 
         return dict(zip(nodes, self._storage.load(self._given_stage(), load_names).display(nodes), strict=True))
 

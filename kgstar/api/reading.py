@@ -2,18 +2,24 @@
 
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
+
+lazy import pandas as pd
+lazy import rdflib
 
 from kgstar.api.base import GRAPH, WorkspaceBase
 from kgstar.completion.options import PART
 from kgstar.errors import KgstarError
+lazy from kgstar.graph.files import load_names, load_statements
+lazy from kgstar.graph.merging import fingerprint
+lazy from kgstar.graph.overview import commonest, frame_of
+lazy from kgstar.graph.sources import SOURCE, Sources, sources_in
+lazy from kgstar.graph.treatment import Treatment
+lazy from kgstar.readers.inputs import read_input, with_folders_listed
+lazy from kgstar.readers.source import Options
 
-if TYPE_CHECKING:
-    import pandas as pd
-    import rdflib
-
-Input: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | rdflib.Graph"
-Several: TypeAlias = str | os.PathLike[str] | Iterable[str]
+type Input = str | os.PathLike[str] | pd.DataFrame | rdflib.Graph
+type Several = str | os.PathLike[str] | Iterable[str]
 
 FORMATS = ("turtle", "trig", "ntriples", "nquads", "rdfxml", "jsonld", "wikidata", "csv", "tsv", "jsonl", "parquet")
 DIALECTS = ("2021", "1.2")
@@ -44,12 +50,6 @@ class Reading(WorkspaceBase):
         Returns the workspace's counts, what is not learnt from by reason, and under `"read"` what became of each
         source. The options are those of `kgstar ingest`.
         """
-        from kgstar.graph.merging import fingerprint
-        from kgstar.graph.sources import Sources
-        from kgstar.graph.treatment import Treatment
-        from kgstar.readers.inputs import read_input, with_folders_listed
-        from kgstar.readers.source import Options
-
         opaque, transparent, remove = _listed(opaque), _listed(transparent), _listed(remove)
         languages = [tag.lower() for tag in _listed(language, ",")]
         if not (sources or remove or opaque or transparent or languages):
@@ -91,10 +91,6 @@ class Reading(WorkspaceBase):
 
     def info(self, top: int = 10) -> dict[str, Any]:
         """The counts, the sources, the `top` predicates and keys, and which stages are current."""
-        from kgstar.graph.files import load_names, load_statements
-        from kgstar.graph.overview import commonest
-        from kgstar.graph.sources import SOURCE, sources_in
-
         graph, stages = self._graph_stage(), self._storage.stages()
         statements, names = self._storage.load(graph, load_statements), self._storage.load(graph, load_names)
         predicates, keys = commonest(statements, names, top)
@@ -109,11 +105,8 @@ class Reading(WorkspaceBase):
             },
         }
 
-    def statements(self, labels: bool = False) -> "pd.DataFrame":
+    def statements(self, labels: bool = False) -> pd.DataFrame:
         """Everything that was given, a statement a row. Terms are in N-Triples syntax, or else shown by `labels`."""
-        from kgstar.graph.files import load_names, load_statements
-        from kgstar.graph.overview import frame_of
-
         graph = self._graph_stage()
         names = self._storage.load(graph, load_names) if labels else None
         return frame_of(self._storage.load(graph, load_statements), names)

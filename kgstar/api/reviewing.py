@@ -6,7 +6,9 @@ import threading
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from kgstar.api.base import GRAPH, PROPOSALS
 from kgstar.api.completing import Completing
@@ -16,18 +18,19 @@ from kgstar.errors import KgstarError
 from kgstar.review.ledger import ACCEPTED, PENDING, REJECTED, Claim
 from kgstar.storage import ReplacedError, Stage
 from kgstar.writers.formats import STDOUT, check_place
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from kgstar.review.desk import Desk
+lazy from kgstar.completion.proposals import REASONS, SCHEMA, load_proposals, load_reasons
+lazy from kgstar.graph.files import load_statements
+lazy from kgstar.review import sheets
+lazy from kgstar.review.desk import Desk, Filter, Run
+lazy from kgstar.review.sheets import Rows, rows_in, verdicts_in
+lazy from kgstar.writers.files import output
 
 _COLUMNS = ("confidence", "verdict", *Claim._fields, *(f"{role}_label" for role in Claim._fields))
 _loading = threading.Lock()
 
 
 class Reviewing(Completing):
-    _loaded_desk: "tuple[tuple[str, ...], Desk] | None" = None
+    _loaded_desk: tuple[tuple[str, ...], Desk] | None = None
 
     def review(
         self,
@@ -40,18 +43,12 @@ class Reviewing(Completing):
         min_confidence: float = 0.0,
         top: int | None = None,
         sheet: str | os.PathLike[str] | None = None,
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """The proposals that are "pending", "accepted", "rejected" or "all", best first.
 
         `kind` is "statements" or "qualifiers", and `predicate` may be a key. A `sheet` is a new CSV file of them, whose
         first column is to be filled in for `decide`.
         """
-        import pandas as pd
-
-        from kgstar.review import sheets
-        from kgstar.review.desk import Filter
-        from kgstar.writers.files import output
-
         check_confidence("min_confidence", min_confidence)
         if top is not None and top < 1:
             raise KgstarError("The number of proposals must be at least 1.")
@@ -74,23 +71,21 @@ class Reviewing(Completing):
 
     def accept(
         self, subject: str, predicate: str, object: str, qualifier: Qualifiers = (), *, reviewer: str | None = None
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """Accept a statement, or one `qualifier` of it. Returns the proposals whose verdict has changed."""
         return self._record({self._claim(subject, predicate, object, qualifier): ACCEPTED}, reviewer)
 
     def reject(
         self, subject: str, predicate: str, object: str, qualifier: Qualifiers = (), *, reviewer: str | None = None
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """Reject a statement, or one `qualifier` of it, for good. Returns the proposals whose verdict has changed."""
         return self._record({self._claim(subject, predicate, object, qualifier): REJECTED}, reviewer)
 
-    def decide(self, table: "str | os.PathLike[str] | pd.DataFrame", *, reviewer: str | None = None) -> "pd.DataFrame":
+    def decide(self, table: str | os.PathLike[str] | pd.DataFrame, *, reviewer: str | None = None) -> pd.DataFrame:
         """Record all or none of the decisions in a CSV file or a frame. Returns those that are new.
 
         The columns are `decision` (or `verdict`), `subject`, `predicate`, `object`, and for qualifiers `key`, `value`.
         """
-        from kgstar.review.sheets import Rows, rows_in, verdicts_in
-
         rows: Rows
         if isinstance(table, str | os.PathLike):
             rows = rows_in(Path(table))
@@ -99,7 +94,7 @@ class Reviewing(Completing):
             rows = zip(["header", *(f"row {at}" for at in table.index)], [[*map(str, table)], *cells], strict=True)
         return self._record(verdicts_in(rows, self.desk().find), reviewer)
 
-    def undo(self, action: int | None = None) -> "pd.DataFrame":
+    def undo(self, action: int | None = None) -> pd.DataFrame:
         """Take back the last decision, or all of the last table. Returns those proposals as they now stand.
 
         To take back an earlier one, give the `attrs["action"]` of the frame that it returned.
@@ -112,7 +107,7 @@ class Reviewing(Completing):
         info["stages"][GRAPH] = "current"  # accepted statements lie on top of it, and never outdate it
         return info | {"decisions": {verdict: verdicts.count(verdict) for verdict in (ACCEPTED, REJECTED)}}
 
-    def desk(self) -> "Desk":
+    def desk(self) -> Desk:
         """What the methods above and the review page share. It is loaded again when a stage changes."""
         with _loading:
             while True:  # until no other command has changed a stage during the load
@@ -123,11 +118,7 @@ class Reviewing(Completing):
                 with suppress(ReplacedError):
                     self._loaded_desk = folders, self._load_desk(given, graph, stage)
 
-    def _load_desk(self, given: Stage, graph: Stage, proposals: Stage | None) -> "Desk":
-        from kgstar.completion.proposals import REASONS, SCHEMA, load_proposals, load_reasons
-        from kgstar.graph.files import load_statements
-        from kgstar.review.desk import Desk, Run
-
+    def _load_desk(self, given: Stage, graph: Stage, proposals: Stage | None) -> Desk:
         statements = self._storage.load(given, load_statements)
         learnt = statements if graph == given else self._storage.load(graph, load_statements)
         run = Run(graph.folder, SCHEMA.empty_table(), REASONS.empty_table, basis_of({}), {}, self._why_none())
@@ -143,7 +134,7 @@ class Reviewing(Completing):
             raise KgstarError("Decide on one qualifier at a time.")
         return self.desk().find([str(term) for term in (subject, predicate, object_, *(pairs[0] if pairs else ()))])
 
-    def _record(self, verdicts: dict[Claim, str], reviewer: str | None) -> "pd.DataFrame":
+    def _record(self, verdicts: dict[Claim, str], reviewer: str | None) -> pd.DataFrame:
         desk = self.desk()
         listed = desk.view().standing.listing.rows
         action, changed = desk.decide(verdicts, reviewer)
@@ -153,8 +144,6 @@ class Reviewing(Completing):
         frame.attrs["action"] = action
         return frame
 
-    def _changes(self, claims: list[Claim]) -> "pd.DataFrame":
-        import pandas as pd
-
+    def _changes(self, claims: list[Claim]) -> pd.DataFrame:
         view = self.desk().view()
         return pd.DataFrame(list(map(view.record, claims)), columns=list(_COLUMNS))

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 
 from kgstar.api.querying import TIMEOUT, Querying, check_limits
 from kgstar.api.reviewing import Reviewing
+lazy from kgstar.web.server import run
+lazy from kgstar.web.settings import Settings
 
 HOST, PORT = "127.0.0.1", 8642
 
@@ -31,9 +33,6 @@ class Workspace(Reviewing, Querying):
         """
         check_limits(assume, timeout)
         self._given_stage()
-
-        from kgstar.web.server import run
-        from kgstar.web.settings import Settings
 
         hosts = [allow_host] if isinstance(allow_host, str) else list(allow_host)
         run(self, host, port, token, hosts, Settings(reviewer, assume, timeout, model, device), ready)

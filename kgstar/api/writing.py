@@ -4,16 +4,20 @@ import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kgstar.api.base import PROPOSALS, WorkspaceBase
 from kgstar.errors import KgstarError
 from kgstar.storage import Stage
 from kgstar.writers.formats import STDOUT, check_output, check_place, is_quickstatements
-
-if TYPE_CHECKING:
-    from kgstar.review.decided import Decided
-    from kgstar.review.listing import Basis
+lazy from kgstar.completion.proposals import load_proposals
+lazy from kgstar.graph.files import load_names, load_statements
+lazy from kgstar.review.decided import Decided
+lazy from kgstar.review.listing import Basis
+lazy from kgstar.writers.files import output, write_statements
+lazy from kgstar.writers.losses import losses
+lazy from kgstar.writers.quickstatements import commands
+lazy from kgstar.writers.tables import write_proposals
 
 INCLUDES = ("graph", "proposals", "accepted", "all")
 
@@ -48,11 +52,6 @@ class Writing(WorkspaceBase):
         self._given_stage()
         stage = self._proposals_stage(needed=include == "proposals" or assume is not None, wanted=include == "all")
 
-        from kgstar.graph.files import load_names
-        from kgstar.writers.files import output, write_statements
-        from kgstar.writers.losses import losses
-        from kgstar.writers.tables import write_proposals
-
         decided = self._decided(stage)
         given = statements = decided.accepted() if include == "accepted" else decided.graph
         if include != "accepted" and (completion := decided.completion(for_files=True)):
@@ -70,9 +69,6 @@ class Writing(WorkspaceBase):
         return lost
 
     def _export_quickstatements(self, path: str | os.PathLike[str]) -> list[str]:
-        from kgstar.writers.files import output
-        from kgstar.writers.quickstatements import commands
-
         if os.fspath(path) != STDOUT:
             check_place(Path(path))
         additions = self._decided(None).additions
@@ -88,11 +84,7 @@ class Writing(WorkspaceBase):
             file.write("".join(lines).encode())
         return lost
 
-    def _decided(self, proposals: Stage | None) -> "Decided":
-        from kgstar.completion.proposals import load_proposals
-        from kgstar.graph.files import load_statements
-        from kgstar.review.decided import Decided
-
+    def _decided(self, proposals: Stage | None) -> Decided:
         given = self._storage.load(self._given_stage(), load_statements)
         table = self._storage.load(proposals, load_proposals) if proposals else None
         decided = Decided(given, table, basis_of(proposals.notes if proposals else {}), self._ledger.decisions())
@@ -120,8 +112,6 @@ def check_confidence(name: str, value: float | None) -> None:
         raise KgstarError(f"{name} must be a confidence from 0 to 1, not {value}.")
 
 
-def basis_of(notes: Mapping[str, Any]) -> "Basis":
+def basis_of(notes: Mapping[str, Any]) -> Basis:
     """From the notes of a stage of proposals."""
-    from kgstar.review.listing import Basis
-
     return Basis(notes.get("options", {}).get("model"), notes.get("missing_share"))

@@ -35,7 +35,8 @@ def reply_lines(lines: Iterable[str], answer: Callable[[Sequence[Question]], lis
         replies = iter(answer([item for item in chunk if isinstance(item, Question)]))
         for item in chunk:
             reply = next(replies) if isinstance(item, Question) else item
-            yield msgspec.json.encode(_Reply(list(map(_Answer, reply.terms, reply.confidences)), reply.error)).decode()
+            answers = list(map(_Answer, reply.terms, reply.confidences, strict=True))
+            yield msgspec.json.encode(_Reply(answers, reply.error)).decode()
 
 
 def _read(number: int, line: str) -> Question | Reply:

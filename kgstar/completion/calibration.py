@@ -28,7 +28,7 @@ class Calibration:
     ceiling: float
 
     @classmethod
-    def of(cls, logits: Numbers, hits: Mask, missing_share: float | None) -> "Calibration":
+    def of(cls, logits: Numbers, hits: Mask, missing_share: float | None) -> Calibration:
         """Without a `missing_share`, every true claim counts as a hit."""
         hidden = HIDDEN_SHARE * (1 - (missing_share or 0))
         counted = hidden / (hidden + (missing_share or 0))

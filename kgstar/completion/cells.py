@@ -49,7 +49,7 @@ class Cells:
         self._scratch = threading.local()
         self._known_places: WeakKeyDictionary[Answers, Ids] = WeakKeyDictionary()
 
-    def near(self, questions: Questions, known: Answers, barred: Filed, unfit: tuple[Mask, Mask]) -> "Opened":
+    def near(self, questions: Questions, known: Answers, barred: Filed, unfit: tuple[Mask, Mask]) -> Opened:
         """Valid until this thread's next call. `unfit` marks some questions, and entities that answer none of those."""
         region, own = self._embedding.region(questions)
         assert isinstance(region, Ellipsoid)

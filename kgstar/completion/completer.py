@@ -59,13 +59,13 @@ class Judged:
     confidences: np.ndarray
     described: Described
 
-    def take(self, rows: Ids) -> "Judged":
+    def take(self, rows: Ids) -> Judged:
         seen = self.described
         described = Described(seen.features[rows], seen.witnesses[rows], seen.possible[rows])
         return Judged(self.kind, self.claims.take(rows), self.confidences[rows], described)
 
     @classmethod
-    def joined(cls, parts: list["Judged"]) -> "Judged":
+    def joined(cls, parts: list[Judged]) -> Judged:
         columns = [(part.confidences, *vars(part.described).values()) for part in parts]
         confidences, *described = (np.concatenate(column) for column in zip(*columns, strict=True))
         return cls(parts[0].kind, reduce(add, (part.claims for part in parts)), confidences, Described(*described))

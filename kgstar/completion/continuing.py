@@ -32,7 +32,7 @@ class Change:
     share: float
 
     @classmethod
-    def between(cls, old: Encoding, new: Encoding) -> "Change":
+    def between(cls, old: Encoding, new: Encoding) -> Change:
         """A removed claim would be remembered, and proposed as if inferred. So its rarest term is learnt anew."""
         entities, relations = _earlier_ids(_lasting(old), _lasting(new)), _earlier_ids(old.relations, new.relations)
         before, facts = old.facts, new.facts

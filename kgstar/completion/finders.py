@@ -75,7 +75,7 @@ class Finder:
         hopeful = (self.tried < WELL_TRIED) | (self.best >= least)
         return gaps.take(np.flatnonzero(hopeful[gaps.sorts])).by_sort(np.where(self.tried > 0, self.worth, 1))
 
-    def renumbered(self, change: Change) -> "Finder":
+    def renumbered(self, change: Change) -> Finder:
         """For a later graph's relations."""
         later = np.full(change.earlier_relations + 1, -1)
         later[change.relations] = np.arange(len(change.relations))

@@ -30,10 +30,10 @@ class Gaps:
     def roles(self) -> Ids:
         return self.sorts // 2
 
-    def take(self, rows: Ids) -> "Gaps":
+    def take(self, rows: Ids) -> Gaps:
         return replace(self, owners=self.owners[rows], sorts=self.sorts[rows])
 
-    def by_sort(self, worth: np.ndarray | None = None) -> "Gaps":
+    def by_sort(self, worth: np.ndarray | None = None) -> Gaps:
         """Questions of one sort share their tables and their cells. The sorts of most `worth` come first."""
         ranks = self.sorts if worth is None else np.argsort(np.argsort(-worth, kind="stable"))[self.sorts]
         return self.take(np.argsort(ranks, kind="stable"))

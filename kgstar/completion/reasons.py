@@ -29,7 +29,7 @@ class Reason:
     statements: list[int]  # rows of `Statements`
 
 
-def reasons_for(described: Described, relations: Ids, finder: Finder | None, words: "Words") -> list[list[Reason]]:
+def reasons_for(described: Described, relations: Ids, finder: Finder | None, words: Words) -> list[list[Reason]]:
     """For each claim, given its predicate or key, the reasons that raised its score, strongest first."""
     effects, shares = _effects(described, finder), described.embedding_share
     listed = []

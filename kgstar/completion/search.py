@@ -96,7 +96,7 @@ def describe_claims(knowledge: Knowledge, found: Facts) -> Described:
 
 
 def judged(judges: Sequence[Learner], features: NDArray[np.float16]) -> Numbers:
-    return np.mean([judge.logits(features) for judge in judges], axis=0, dtype=np.float32)  # type: ignore[no-any-return]
+    return np.mean([judge.logits(features) for judge in judges], axis=0, dtype=np.float32)
 
 
 def restrained(logits: Numbers, screen: Learner, features: NDArray[np.float16]) -> Numbers:

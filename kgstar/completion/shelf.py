@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -15,7 +15,6 @@ from kgstar.storage import Stage, Storage, Transaction
 from kgstar.training.tensors import Tensors, load_tensors, save_tensors
 
 CHECKPOINT = f"{PART}checkpoint"
-Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class Shelf:
         self.budget.hurried |= self.training and "budget" in stage.notes
         return stage
 
-    def loaded(self, stage: Stage | None, load: Callable[[Path], Made]) -> Made | None:
+    def loaded[Made](self, stage: Stage | None, load: Callable[[Path], Made]) -> Made | None:
         return self.storage.load(stage, load) if stage and self.storage else None
 
     def put(self, name: str, notes: dict[str, Any], save: Callable[[Path], None]) -> None:
@@ -61,7 +60,7 @@ class Shelf:
                 if name.startswith(MODEL):
                     _drop_unused_parts(changes)
 
-    def for_graph(self, graph: str) -> "Shelf":
+    def for_graph(self, graph: str) -> Shelf:
         """To take from it what was made for an earlier graph."""
         return replace(self, graph=graph)
 

@@ -32,7 +32,7 @@ from kgstar.graph.questions import (
 )
 from kgstar.models.regions import Ellipsoid
 from kgstar.training.devices import fast_precision
-from kgstar.training.ensemble import FAR, Ensemble, Result, exclude_block, exclude_filed, in_batches
+from kgstar.training.ensemble import FAR, Ensemble, exclude_block, exclude_filed, in_batches
 
 # A candidate's features: these, then its profile, then its support, then the question's.
 LOG_SHARE, DISTANCE, BEHIND, BACK_DISTANCE, BACK_BEHIND, RESEMBLING = range(6)
@@ -109,7 +109,7 @@ class Knowledge:
         commonest = entities[np.argsort(-self.census.degrees[entities], kind="stable")]
         return Cells(embedding, commonest, fast_precision(embedding.device))
 
-    def in_batches(
+    def in_batches[Result](
         self, count: int, work: Callable[[Ids], Result], going_on: Callable[[float], bool] = lambda share: True
     ) -> list[Result]:
         """For questions that are asked roughly."""

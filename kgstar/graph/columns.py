@@ -7,7 +7,7 @@ than reading most files.
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,7 @@ from kgstar.graph.facts import Ids, offsets_of, ranges
 from kgstar.graph.hashes import set_hashes
 
 Mask = NDArray[np.bool_]
-Texts: TypeAlias = pa.LargeStringArray
+type Texts = pa.LargeStringArray
 _SHARD_SIZE = 1 << 15
 
 

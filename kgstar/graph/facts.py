@@ -22,7 +22,7 @@ class Facts:
     pairs: Ids  # qualifiers x 2
 
     @classmethod
-    def of(cls, rows: Iterable[tuple[Sequence[int], Iterable[tuple[int, int]]]]) -> "Facts":
+    def of(cls, rows: Iterable[tuple[Sequence[int], Iterable[tuple[int, int]]]]) -> Facts:
         listed = [(triple, sorted(set(pairs))) for triple, pairs in rows]
         return cls(
             np.array([triple for triple, _ in listed], np.int32).reshape(-1, 3),
@@ -42,14 +42,14 @@ class Facts:
         """For each qualifier, the fact that it belongs to."""
         return np.repeat(np.arange(len(self)), self.counts)
 
-    def take(self, rows: Ids) -> "Facts":
+    def take(self, rows: Ids) -> Facts:
         counts = self.offsets[rows + 1] - self.offsets[rows]
         return Facts(self.triples[rows], offsets_of(counts), self.pairs[ranges(self.offsets[rows], counts)])
 
-    def keep_pairs(self, kept: NDArray[np.bool_]) -> "Facts":
+    def keep_pairs(self, kept: NDArray[np.bool_]) -> Facts:
         return Facts(self.triples, offsets_of(kept)[self.offsets], self.pairs[kept])
 
-    def with_first(self, pairs: Ids) -> "Facts":
+    def with_first(self, pairs: Ids) -> Facts:
         """Each fact with one more pair, before its others: the one that is asked for or proposed."""
         longer = np.insert(self.pairs, self.offsets[:-1], pairs, axis=0)
         return Facts(self.triples, self.offsets + np.arange(len(self) + 1), longer)
@@ -58,7 +58,7 @@ class Facts:
     def first_pairs(self) -> Ids:
         return self.pairs[self.offsets[:-1]]
 
-    def __add__(self, other: "Facts") -> "Facts":
+    def __add__(self, other: Facts) -> Facts:
         return Facts(
             np.concatenate([self.triples, other.triples]),
             np.concatenate([self.offsets, other.offsets[1:] + self.offsets[-1]]),

@@ -1,17 +1,15 @@
 """A graph as people look at it: its commonest relations, and its statements as a frame."""
 
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from kgstar.graph import columns
 from kgstar.graph.names import Names
 from kgstar.graph.statements import Flag, Statements
 from kgstar.graph.treatment import Treatment
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def commonest(statements: Statements, names: Names, top: int) -> list[list[dict[str, Any]]]:
@@ -27,9 +25,7 @@ def commonest(statements: Statements, names: Names, top: int) -> list[list[dict[
     return tables
 
 
-def frame_of(statements: Statements, names: Names | None) -> "pd.DataFrame":
-    import pandas as pd
-
+def frame_of(statements: Statements, names: Names | None) -> pd.DataFrame:
     listed = statements.terms.to_pylist()
     terms = np.array([*(names.display(listed) if names else listed), None], object)  # so that NONE finds None
     pairs = list(map(tuple, terms[statements.pairs].tolist()))

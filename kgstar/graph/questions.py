@@ -27,10 +27,10 @@ class Questions:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __add__(self, other: "Questions") -> "Questions":
+    def __add__(self, other: Questions) -> Questions:
         return Questions(self.rows + other.rows, np.concatenate([self.identity, other.identity]))
 
-    def take(self, chosen: Ids) -> "Questions":
+    def take(self, chosen: Ids) -> Questions:
         return Questions(self.rows.take(chosen), self.identity[chosen])
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, SupportsIndex, TypeVar, cast
+from typing import Any, SupportsIndex, cast
 
 import numba
 import numpy as np
@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 Array = NDArray[Any]
-Function = TypeVar("Function", bound=Callable[..., Any])
 f32 = np.float32
 ZERO, HALF, ONE, TWO = f32(0), f32(0.5), f32(1), f32(2)
 prange: Callable[[int], range] = numba.prange
@@ -24,7 +23,7 @@ _INNER = _ARITHMETIC | {"no_cpython_wrapper": True}
 _LOOPS_ONLY = dict.fromkeys(("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil"), False)
 
 
-def serial(function: Function) -> Function:
+def serial[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
@@ -32,12 +31,12 @@ def threaded(function: Callable[..., None]) -> Callable[..., None]:
     return cast(Callable[..., None], numba.njit(parallel=dict(_LOOPS_ONLY), **_OPTIONS)(function))
 
 
-def inner(function: Function) -> Function:
+def inner[Function: Callable[..., Any]](function: Function) -> Function:
     """For a function that only kernels call. It is cached within them, and needs no wrapper for Python."""
     return cast(Function, register_jitable(**_INNER)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, register_jitable(forceinline=True, **_INNER)(function))
 
 

@@ -10,11 +10,11 @@ from kgstar.kernels.lift import ONES
 
 
 def lifted_points(points: Tensor, precision: torch.dtype) -> tuple[Tensor]:
-    return (_Lifted.apply(_points, _points_backward, precision, points),)  # type: ignore[no-untyped-call]
+    return (_Lifted.apply(_points, _points_backward, precision, points),)
 
 
 def lifted_regions(centre: Tensor, weight: Tensor, floor: Tensor, precision: torch.dtype) -> tuple[Tensor]:
-    return (_Lifted.apply(_regions, _regions_backward, precision, centre, weight, floor),)  # type: ignore[no-untyped-call]
+    return (_Lifted.apply(_regions, _regions_backward, precision, centre, weight, floor),)
 
 
 class _Lifted(torch.autograd.Function):

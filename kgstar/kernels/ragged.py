@@ -20,7 +20,7 @@ def largest(rows: Tensor, owner: Tensor, owners: int) -> Tensor:
 
 
 def summed(rows: Tensor, owner: Tensor, offsets: Tensor) -> Tensor:
-    total: Tensor = _Summed.apply(rows, owner, offsets)  # type: ignore[no-untyped-call]
+    total: Tensor = _Summed.apply(rows, owner, offsets)
     return total
 
 

@@ -12,7 +12,7 @@ Arrays = tuple[Array, ...]
 
 
 def shrunken_box(anchors: Tensor, values: Tensor, angle: Tensor, *rest: Tensor) -> tuple[Tensor, ...]:
-    return tuple(_ShrunkenBox.apply(anchors, values, angle.cos(), angle.sin(), *rest))  # type: ignore[no-untyped-call]
+    return tuple(_ShrunkenBox.apply(anchors, values, angle.cos(), angle.sin(), *rest))
 
 
 class _ShrunkenBox(torch.autograd.Function):

@@ -2,15 +2,12 @@
 
 import importlib
 import pkgutil
-from typing import TYPE_CHECKING
 
 from kgstar.errors import KgstarError
-
-if TYPE_CHECKING:
-    from kgstar.models.base import Model
+lazy from kgstar.models.base import Model
 
 
-def all_models() -> dict[str, dict[str, "Model"]]:
+def all_models() -> dict[str, dict[str, Model]]:
     """By name, then by recipe."""
     modules = {
         found.name: importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)
@@ -18,7 +15,7 @@ def all_models() -> dict[str, dict[str, "Model"]]:
     return {name: module.RECIPES for name, module in modules.items() if hasattr(module, "RECIPES")}
 
 
-def find_model(name: str, recipe: str = "default") -> "Model":
+def find_model(name: str, recipe: str = "default") -> Model:
     models = all_models()
     if name not in models:
         raise KgstarError(f"There is no model {name!r}. Choose from {', '.join(models)} and ensemble.")

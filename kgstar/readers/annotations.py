@@ -82,7 +82,7 @@ def _as_quotations(terms: Texts, reifiers: Reifiers, wanted: Mask, source: Sourc
         distinct = groups_of(*triples.T)
         parts = [columns.take(terms, ids).to_pylist() for ids in triples[firsts(distinct)].T]
         try:
-            terms, (_, ids) = columns.intern(terms, columns.texts(list(map(quoted, *parts))))
+            terms, (_, ids) = columns.intern(terms, columns.texts(list(map(quoted, *parts, strict=True))))
         except ValueError as error:
             raise source.fault(None, error) from error
         new_ids[reifiers.nodes[waiting[ready]]] = ids[distinct]

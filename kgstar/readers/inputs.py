@@ -14,6 +14,7 @@ from kgstar.graph.statements import Flag, Statements
 from kgstar.graph.treatment import Treatment
 from kgstar.readers import formats
 from kgstar.readers.source import Options, Source, extension_of, opened
+lazy from kgstar.readers.objects import read_object
 
 FEW_ASSERTED = 0.25
 _PROSE = re.compile(r"(readme|licen[cs]e|changelog|notice|copying)\b", re.IGNORECASE)
@@ -49,8 +50,6 @@ def _files_in(folder: Path) -> Iterator[Path]:
 def read_input(given: object, options: Options) -> tuple[Source, Path | None, Statements]:
     """Read a file, "-", a frame or a graph. The path is that of a file which can be read again."""
     if not isinstance(given, str | os.PathLike):
-        from kgstar.readers.objects import read_object
-
         source, statements = read_object(given, options)
         return source, None, _finished(statements, source)
     path = None if given == "-" else Path(given)

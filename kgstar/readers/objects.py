@@ -2,7 +2,9 @@
 
 import re
 import sys
-from typing import TYPE_CHECKING
+
+lazy import pandas as pd
+lazy import rdflib
 
 from kgstar.errors import KgstarError
 from kgstar.graph.statements import Statements
@@ -12,10 +14,6 @@ from kgstar.readers.nquads import read_nquads
 from kgstar.readers.records import cell_of
 from kgstar.readers.source import Options, Source
 from kgstar.readers.tables import read_rows
-
-if TYPE_CHECKING:
-    import pandas as pd
-    import rdflib
 
 
 def read_object(given: object, options: Options) -> tuple[Source, Statements]:
@@ -29,7 +27,7 @@ def read_object(given: object, options: Options) -> tuple[Source, Statements]:
     raise KgstarError(f"Cannot ingest a {type(given).__name__}. Give paths, pandas frames or rdflib graphs.")
 
 
-def _read_frame(frame: "pd.DataFrame", source: Source) -> Statements:
+def _read_frame(frame: pd.DataFrame, source: Source) -> Statements:
     has_header = all(isinstance(name, str) for name in frame.columns) and source.options.header is not False
     layout = layout_of(list(frame.columns)) if has_header else Layout()
     cells = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
@@ -44,7 +42,7 @@ def _cell_of(value: object) -> str:
     return cell_of(value)
 
 
-def _read_graph(graph: "rdflib.Graph", source: Source) -> Statements:
+def _read_graph(graph: rdflib.Graph, source: Source) -> Statements:
     try:
         text = graph.serialize(format="nquads" if graph.context_aware else "nt", encoding="utf-8")
     except Exception as error:  # rdflib raises no narrower kind for a term that it cannot write

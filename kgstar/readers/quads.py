@@ -45,13 +45,13 @@ class Quads:
         ids = self.rows[rows, position]
         return columns.take(self.terms, ids[columns.firsts(columns.numbered(ids))])
 
-    def select(self, kept: Mask) -> "Quads":
+    def select(self, kept: Mask) -> Quads:
         rows = self.rows[kept]
         used = columns.marked(len(self.terms), rows.ravel())
         terms = columns.take(self.terms, np.flatnonzero(used))
         return Quads(terms, columns.renumbered(rows, np.cumsum(used) - 1), self.prefixes)
 
-    def respelt(self, ids: Ids, new: list[str]) -> "Quads":
+    def respelt(self, ids: Ids, new: list[str]) -> Quads:
         if not new:
             return self
         terms, (new_ids,) = columns.intern(columns.replaced(self.terms, ids, columns.texts(new)))

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+lazy from xopen import xopen
 
 from kgstar.errors import KgstarError
 from kgstar.graph.terms import visible
@@ -138,8 +139,6 @@ def extension_of(path: Path) -> str:
 @contextmanager
 def opened(path: Path | None, options: Options) -> Iterator[Source]:
     """A file, or else standard input, unpacked and in UTF-8."""
-    from xopen import xopen
-
     name = str(path) if path else "stdin"
     source = Source(name, options, Path(name).resolve().as_uri(), extension_of(Path(name)))
     with ExitStack() as stack:

@@ -80,10 +80,10 @@ class Entity(Struct, gc=False):
     representations: dict[str, Raw] | Empty = ()
     glosses: dict[str, Raw] | Empty = ()
     sitelinks: dict[str, Raw] | Empty = ()
-    forms: "tuple[Entity, ...]" = ()
-    senses: "tuple[Entity, ...]" = ()
+    forms: tuple[Entity, ...] = ()
+    senses: tuple[Entity, ...] = ()
     missing: Raw = Raw()
-    entities: "dict[str, Entity] | list[Entity] | None" = None  # in a reply of the API
+    entities: dict[str, Entity] | list[Entity] | None = None  # in a reply of the API
 
 
 _decode_snaks = msgspec.json.Decoder(dict[str, list[Snak]] | Empty).decode
@@ -164,7 +164,7 @@ class Entities:
         size, references = len(self.rows.ends), len(self._references)
         try:
             self._add(entity)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             self.rows.truncate(size)
             while len(self._references) > references:
                 self._references.popitem()

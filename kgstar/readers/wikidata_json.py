@@ -45,7 +45,7 @@ def read_wikidata(source: Source) -> Statements:
     return replace(statements, prefixes=PREFIXES)
 
 
-def _parts(source: Source) -> Generator[tuple[Statements, Findings], None, None]:
+def _parts(source: Source) -> Generator[tuple[Statements, Findings]]:
     reader, limit = PartReader(source.options), source.options.limit
     blocks = (block for _, block in source.blocks())
     first = b""

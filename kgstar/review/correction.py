@@ -27,7 +27,7 @@ class Correction:
     shifts: Numbers  # relations x knots, with a last row for the relations without decisions
 
     @classmethod
-    def of(cls, confidences: Sequence[float], relations: Sequence[str], accepted: Sequence[bool]) -> "Correction":
+    def of(cls, confidences: Sequence[float], relations: Sequence[str], accepted: Sequence[bool]) -> Correction:
         numbers = {relation: number for number, relation in enumerate(dict.fromkeys(relations))}
         if not numbers:
             return cls({}, np.zeros((1, len(KNOTS))))

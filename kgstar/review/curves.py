@@ -1,24 +1,20 @@
 """The points of the review page's plots."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from kgstar.review.correction import Numbers
 from kgstar.review.ledger import ACCEPTED, PENDING, Decisions
-
-if TYPE_CHECKING:
-    from kgstar.completion.calibration import Calibration
-    from kgstar.completion.finders import Finder
+lazy from kgstar.completion.calibration import Calibration
+lazy from kgstar.completion.finders import Finder
 
 EDGES = np.array([0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 1.01])
 THRESHOLDS = np.arange(95, 0, -5) / 100
 FEWEST = 10  # claims behind a point of a rehearsal
 
 
-def rehearsal_curves(
-    finder: "Finder", calibration: "Calibration", confidences: Numbers
-) -> dict[str, list[dict[str, Any]]]:
+def rehearsal_curves(finder: Finder, calibration: Calibration, confidences: Numbers) -> dict[str, list[dict[str, Any]]]:
     """A hit is only a claim that the rehearsal hid, so a hit rate becomes a precision as in its report."""
     hits = finder.hits
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import msgspec
 
@@ -30,8 +30,8 @@ _TABLES = (
     f"PRAGMA user_version = {FORMAT}",
 )
 
-Triple: TypeAlias = tuple[str, str, str]
-Pair: TypeAlias = tuple[str, str]
+type Triple = tuple[str, str, str]
+type Pair = tuple[str, str]
 
 
 class Claim(NamedTuple):
@@ -48,7 +48,7 @@ class Claim(NamedTuple):
         return self[:3]
 
     @property
-    def statement(self) -> "Claim":
+    def statement(self) -> Claim:
         return Claim(*self.triple)
 
 
@@ -71,7 +71,7 @@ class Decision(NamedTuple):
     reviewer: str | None = None
 
 
-Decisions: TypeAlias = dict[Claim, Decision]
+type Decisions = dict[Claim, Decision]
 
 
 class Ledger:
@@ -85,7 +85,8 @@ class Ledger:
 
     def decisions(self) -> Decisions:
         """The last word on each claim, in the order in which they were first decided."""
-        decisions, read_target = Decisions(), msgspec.json.Decoder(Target).decode
+        decisions: Decisions = {}
+        read_target = msgspec.json.Decoder(Target).decode
         for row in self._select(
             "SELECT subject, predicate, object, key, value, verdict, target, confidence, model, missing_share,"
             " decided, reviewer FROM decisions JOIN actions USING (action) ORDER BY decisions.rowid"

@@ -5,13 +5,13 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from kgstar.review.ledger import Ledger
 from kgstar.storage import Stage, Storage
-
-if TYPE_CHECKING:
-    from kgstar.review.decided import Decided
+lazy from kgstar.graph import columns
+lazy from kgstar.review.decided import Decided
+lazy from kgstar.sparql.queries import DIALECTS, SCORES
+lazy from kgstar.sparql.store import build_store, depends_on_dialect
 
 _NAME = "sparql-"
 _VERSION = 2  # a store is only a cache: after a change to how it is built, raise this and it is built again
@@ -30,14 +30,10 @@ class Dataset:
     assume: float | None
     dialect: str
 
-    def store(self, storage: Storage, load: Callable[[], "Decided"]) -> Stage:
+    def store(self, storage: Storage, load: Callable[[], Decided]) -> Stage:
         asked, revision = time.time(), self.ledger.revision()
         if stage := next((s for s in self._fitting(storage.stages()) if s.notes["decisions"] == revision), None):
             return stage
-
-        from kgstar.graph import columns
-        from kgstar.sparql.queries import DIALECTS, SCORES
-        from kgstar.sparql.store import build_store, depends_on_dialect
 
         with _queue, storage.transaction() as changes:
             started, latest = time.time(), self.ledger.revision()

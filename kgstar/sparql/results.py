@@ -68,7 +68,7 @@ def python_value(cell: str) -> object:
     convert = {"integer>": int, "decimal>": float, "double>": float, "float>": float}.get(datatype, str)
     try:
         return {"true": True, "false": False}[text] if datatype == "boolean>" else convert(text)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return text
 
 

@@ -61,7 +61,7 @@ class Worker:
             send(self.process.stdin, msgspec.msgpack.encode(request))
             patience.meanwhile()
             return receive(self.process.stdout)
-        except (EOFError, BrokenPipeError):
+        except EOFError, BrokenPipeError:
             if stopped.is_set():
                 late = f" after {patience.timeout:g} s. Narrow it, or raise --timeout" if patience.timeout else ""
                 raise QueryStoppedError(f"The query was stopped{late}.") from None

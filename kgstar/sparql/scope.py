@@ -14,14 +14,14 @@ class Scope:
     triples: set[str] = field(default_factory=set)
     mixed: set[str] = field(default_factory=set)
 
-    def including(self, items: Sequence[Node]) -> "Scope":
+    def including(self, items: Sequence[Node]) -> Scope:
         scope = Scope(set(self.triples), set(self.mixed))
         scope._scan(items)
         if items and items[0].key == "SELECT":  # its pattern comes later, but sets its variables first
             scope._scan([item for item in items if item.key == "("])
         return scope
 
-    def visible_across(self, group: Node) -> "Scope":
+    def visible_across(self, group: Node) -> Scope:
         """A subquery shares only the variables that it selects."""
         keys = [item.key for item in group.items]
         if keys[:1] != ["SELECT"] or "{" not in keys or "*" in keys:

@@ -39,10 +39,10 @@ class Node:
     key: str  # the text, with keywords in upper case and `$x` as `?x`
     text: str
     gap: str  # the space and comments before it
-    items: list["Node"] = field(default_factory=list)
+    items: list[Node] = field(default_factory=list)
     closer: str = ""
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         for item in self.items:
             yield item
             if item.items:

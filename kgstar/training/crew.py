@@ -50,7 +50,9 @@ def assembled() -> Iterator[None]:
         _crew.idle = Team(rank, size)
         _crew.gpus = int(_crew.idle.total(torch.tensor([int(_own_gpu() < torch.cuda.device_count())])))
         backend = "cpu:gloo,cuda:nccl" if _crew.gpus == size else "gloo"
-        _crew.working = Team(rank, size, distributed.new_group(timeout=SILENCE, backend=backend))
+        group = distributed.new_group(timeout=SILENCE, backend=backend)
+        assert isinstance(group, distributed.ProcessGroup)  # every worker is a member
+        _crew.working = Team(rank, size, group)
         if rank:
             _follow()
             raise SystemExit(0)

@@ -4,14 +4,12 @@ import contextlib
 import gc
 import logging
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 import torch
 
 from kgstar.errors import KgstarError
 
 log = logging.getLogger("kgstar")
-Result = TypeVar("Result")
 
 
 def find_device(name: str | None = None) -> torch.device:
@@ -46,7 +44,7 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
             yield
 
 
-def within_memory(work: Callable[[int], Result], batch_size: int, least: int = 1) -> Result:
+def within_memory[Result](work: Callable[[int], Result], batch_size: int, least: int = 1) -> Result:
     """`work(batch_size)`, with the batch halved for as long as the device runs out of memory."""
     while True:
         try:

@@ -32,7 +32,7 @@ class Embedding:
         stem.with_suffix(".json").write_bytes(msgspec.json.encode(self.settings))
 
     @classmethod
-    def load(cls, stem: Path, model: Model, device: torch.device) -> "Embedding":
+    def load(cls, stem: Path, model: Model, device: torch.device) -> Embedding:
         settings = msgspec.json.decode(stem.with_suffix(".json").read_bytes(), type=Settings)
         stored = load_tensors(stem.with_suffix(".safetensors"))
         parts = (stored[f"layout.{name}"].to(device) for name in ("pair_codes", "anchor_odds", "value_odds"))

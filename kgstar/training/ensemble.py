@@ -1,7 +1,7 @@
 """Distances from one or more embeddings of a graph, laid side by side as one."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,7 +17,6 @@ from kgstar.training.embedding import Embedding
 from kgstar.training.layout import Batch
 
 FAR = 1e30  # the squared distance of an entity that cannot be the answer
-Result = TypeVar("Result")
 _IN_CACHE = 2048  # questions
 _HUB = 2048  # known answers of one question
 _BLOCK = 1 << 17  # entities laid out at a time, so that no second copy of them all is needed
@@ -79,11 +78,11 @@ class Ensemble:
             cells = torch.cuda.get_device_properties(self.device).total_memory // 64
         return min(max(cells // self.entities // 32 * 32, 64), 8192)
 
-    def in_batches(self, count: int, work: Callable[[Ids], Result], most: int = 8192) -> list[Result]:
+    def in_batches[Result](self, count: int, work: Callable[[Ids], Result], most: int = 8192) -> list[Result]:
         return in_batches(count, work, min(self.batch_size, most))
 
 
-def in_batches(
+def in_batches[Result](
     count: int, work: Callable[[Ids], Result], size: int, going_on: Callable[[float], bool] = lambda share: True
 ) -> list[Result]:
     """`work` on consecutive ranges of questions, for as long as it is `going_on` after the share done."""

@@ -40,7 +40,7 @@ class Job:
         return {"head": torch.frombuffer(bytearray(head), dtype=torch.uint8), **arrays}
 
     @classmethod
-    def of(cls, tensors: Tensors) -> "Job":
+    def of(cls, tensors: Tensors) -> Job:
         def facts(name: str) -> Facts:
             return Facts(*(tensors[f"{name}.{part}"].numpy() for part in _PARTS))
 

@@ -27,12 +27,12 @@ class Batch:
     offsets: Tensor
 
     @classmethod
-    def of(cls, questions: Questions, device: torch.device) -> "Batch":
+    def of(cls, questions: Questions, device: torch.device) -> Batch:
         rows = questions.rows
         columns = (*rows.triples.T, *rows.pairs.T, rows.owners, rows.offsets)
         return cls(*(torch.from_numpy(column.astype(np.int64)).to(device) for column in columns))
 
-    def take(self, chosen: Tensor, capacity: int | None = None, bare: Tensor | None = None) -> "Batch":
+    def take(self, chosen: Tensor, capacity: int | None = None, bare: Tensor | None = None) -> Batch:
         """See `members` for `capacity`. Questions marked `bare` lose their context."""
         places, owner, offsets = members(self.offsets, chosen, capacity, bare)
         columns = self.anchor[chosen], self.role[chosen], self.answer[chosen], self.key[places], self.value[places]
@@ -49,7 +49,7 @@ class Layout:
     value_odds: Tensor  # by pair: the same for its value
 
     @classmethod
-    def of(cls, questions: Batch, entities: int, relations: int, model: Model, own_odds: bool) -> "Layout":
+    def of(cls, questions: Batch, entities: int, relations: int, model: Model, own_odds: bool) -> Layout:
         role, owner = _role_rows(questions.role, relations, model), questions.owner
         codes, pair = (role[owner] * 2 * relations + questions.key).unique(return_inverse=True)
         codes = torch.cat([codes.new_tensor([-1]), codes])

@@ -23,7 +23,7 @@ class Team:
 
     rank: int = 0
     size: int = 1
-    group: "distributed.ProcessGroup | None" = None
+    group: distributed.ProcessGroup | None = None
 
     def share(self, start: int, stop: int) -> tuple[slice, slice]:
         """Where this worker's entities lie within a range of all of them, and within its own table."""

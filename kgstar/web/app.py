@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from starlette.applications import Starlette
@@ -21,7 +21,6 @@ from kgstar.web.settings import Settings
 
 MOST_QUERIES, MOST_WAITING = 32, 256
 _STATIC = Path(__file__).with_name("static")
-Sent = TypeVar("Sent")
 
 
 class App:
@@ -69,7 +68,7 @@ class App:
         return _json(stored or await self._model.run(request, lambda _: self._api.explain(statement)))
 
 
-def _route(verb: str, lane: Lane, method: Callable[[Sent], api.Json], kind: type[Sent]) -> Route:
+def _route[Sent](verb: str, lane: Lane, method: Callable[[Sent], api.Json], kind: type[Sent]) -> Route:
     async def respond(request: Request) -> Response:
         sent = await _read(request, kind)
         return await lane.run(request, lambda _: _json(method(sent)))
@@ -77,7 +76,7 @@ def _route(verb: str, lane: Lane, method: Callable[[Sent], api.Json], kind: type
     return Route(f"/api/{method.__name__}", respond, methods=[verb])
 
 
-async def _read(request: Request, kind: type[Sent]) -> Sent:
+async def _read[Sent](request: Request, kind: type[Sent]) -> Sent:
     """A browser lets no other site send JSON unasked, so its type is one more guard."""
     body = await body_of(request)
     try:

@@ -4,13 +4,11 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 MOST_BODY_BYTES = 1 << 20
-Result = TypeVar("Result")
 
 
 class Lane:
@@ -19,7 +17,7 @@ class Lane:
         self._name, self._most, self._busy = name, most, 0
         self._threads = ThreadPoolExecutor(threads, name)
 
-    async def run(self, request: Request, work: Callable[[Callable[[], bool]], Result]) -> Result:
+    async def run[Result](self, request: Request, work: Callable[[Callable[[], bool]], Result]) -> Result:
         """`work` gets a function that tells whether the client has gone. The request's body must have been read."""
         if self._busy >= self._most:
             raise HTTPException(503, f"{self._most} {self._name} are under way. Try again soon.", {"Retry-After": "1"})

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
+lazy from xopen import xopen
+
 from kgstar.drafts import replacing
 from kgstar.graph.statements import Statements
 from kgstar.writers import nodes, star, tables, turtle
@@ -22,8 +24,6 @@ def output(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         return
     with replacing(Path(path)) as draft, draft.open("wb") as file:
         if compression := compression_of(Path(path)):
-            from xopen import xopen
-
             with xopen(file, "wb", format=cast(Any, compression[1:]), threads=0) as compressed:
                 yield compressed
         else:

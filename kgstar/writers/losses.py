@@ -31,7 +31,7 @@ def losses(statements: Statements, format: Format) -> list[str]:
     return [f"{what} ({count:,})" for what, count in _counts(statements, format) if count]
 
 
-def _counts(statements: Statements, format: Format) -> Iterator[tuple[str, int]]:
+def _counts(statements: Statements, format: Format) -> Iterator[tuple[str, int | np.integer]]:
     terms, reifiers = statements.terms, statements.reifiers
     if not format.graphs:
         yield "named graphs are merged into the default graph", columns.marked(len(terms), statements.graphs).sum()

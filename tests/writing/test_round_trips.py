@@ -201,7 +201,7 @@ def test_what_a_format_cannot_hold_is_said_before_writing(workspace, tmp_path, c
     def full_disk(*_):
         raise KgstarError("No space left")
 
-    monkeypatch.setattr("kgstar.writers.files.write_statements", full_disk)
+    monkeypatch.setattr("kgstar.api.writing.write_statements", full_disk)
     with pytest.raises(KgstarError):
         workspace.export(target)
     assert said in caplog.text
