@@ -18,7 +18,7 @@ from kgstar.graph.facts import Ids
 HEAD = "@prefix : <http://example.org/> .\n@prefix xsd: <http://www.w3.org/2001/XMLSchema#> .\n"
 WITHHELD, STATEMENTS_A_PERSON = 0.1, 9.5
 COUNTRIES, FIELDS, ROLES, PRIZES, RARE_PROPERTIES = 200, 300, 20, 100, 60
-Terms = tuple[str, Ids]  # a template, and the number that fills it in each statement
+type Terms = tuple[str, Ids]  # a template, and the number that fills it in each statement
 DATE = '"%d-06-01"^^xsd:date'
 
 

@@ -22,7 +22,7 @@ import msgspec
 import rdflib
 from xopen import xopen
 
-Rows = list[list[str]]
+type Rows = list[list[str]]
 
 
 def renamed(folder: Path, seed: int) -> Rows:
@@ -84,7 +84,9 @@ def only_decode(path: Path) -> None:
                 msgspec.json.decode(memoryview(line)[:-2])
 
 
-Result = tuple[str, float, str, float, str]  # what was timed and its seconds, the same for its yardstick, the target
+type Result = tuple[
+    str, float, str, float, str
+]  # what was timed and its seconds, the same for its yardstick, the target
 
 
 def turtle_results(dataset: Path, work: Path, repeats: int) -> Iterator[Result]:

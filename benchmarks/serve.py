@@ -73,7 +73,7 @@ class Client:
         return content
 
 
-Ask = Callable[[Client, dict[str, Any]], object]
+type Ask = Callable[[Client, dict[str, Any]], object]
 
 
 def triple(row: dict[str, Any]) -> dict[str, Any]:

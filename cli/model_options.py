@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-Verb = Callable[..., None]
+type Verb = Callable[..., None]
 
 
 def model_options(verb: Verb) -> Verb:

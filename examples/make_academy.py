@@ -17,7 +17,7 @@ import random
 import sys
 from pathlib import Path
 
-Statement = tuple[str, str, str, dict[str, str]]
+type Statement = tuple[str, str, str, dict[str, str]]
 
 PREFIXES = """@prefix ex: <http://example.org/> .
 @prefix dct: <http://purl.org/dc/terms/> .

@@ -10,7 +10,7 @@ lazy from rich.console import Console
 lazy from rich.progress import Progress
 
 log = logging.getLogger("kgstar")
-Report = Callable[[float], None]
+type Report = Callable[[float], None]
 SECONDS_BETWEEN_LINES = 30
 
 

@@ -14,8 +14,8 @@ from kgstar.graph.terms import BLANK_IRI
 
 MOST_QUALIFIERS = 1000
 SUBJECT, PREDICATE, OBJECT, VALUE = range(4)
-Term = str | None
-Encoded = tuple[int, list[int], list[tuple[int, int]]]  # the open position, the triple, the pairs
+type Term = str | None
+type Encoded = tuple[int, list[int], list[tuple[int, int]]]  # the open position, the triple, the pairs
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from kgstar.training.settings import Settings, Shape
 from kgstar.training.tensors import Tensors
 
 FINAL = "embedding"
-Parts = dict[str, list[Embedding]]  # by member
+type Parts = dict[str, list[Embedding]]  # by member
 
 
 @dataclass(frozen=True)

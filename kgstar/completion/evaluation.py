@@ -25,7 +25,7 @@ from kgstar.training.ranks import filtered_ranks
 
 DEEPEST = 200  # with evidence, a lower rank counts as none
 MOST_HELD_OUT = 5000
-Ranks = NDArray[np.float64]
+type Ranks = NDArray[np.float64]
 
 
 def load_benchmark(folder: Path, held_out: bool = False) -> tuple[Encoding, Facts]:

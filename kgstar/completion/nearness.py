@@ -12,7 +12,7 @@ from kgstar.graph.facts import Ids
 from kgstar.kernels.select import nearest
 from kgstar.training.ensemble import FAR, distances
 
-Numbers = NDArray[np.float32]
+type Numbers = NDArray[np.float32]
 RULED_OUT = (FAR / 8) ** 0.5  # any greater distance
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-Rows = list[dict[str, Any]]
+type Rows = list[dict[str, Any]]
 AT_A_TIME = 1 << 15
 
 # Terms are in N-Triples syntax. A row proposes a statement if it has no key, and otherwise one qualifier.

@@ -95,7 +95,7 @@ def fit_rankers(
     return _fit_if_better(cases, evidence, seed), _fit_if_better(predicate_cases, True, seed)
 
 
-Cases = tuple[Ids, Numbers, Ids]  # candidates, their features, and the right answers
+type Cases = tuple[Ids, Numbers, Ids]  # candidates, their features, and the right answers
 
 
 def _entity_cases(rehearsal: Rehearsal, random: np.random.Generator, budget: Budget, share: float) -> list[Cases]:

@@ -26,7 +26,7 @@ STAGE, FILE = "check", "check.safetensors"
 FIFTHS = 5
 MOST_FITTED, AT_A_TIME = 200_000, 1 << 15  # facts
 FEWEST_JUDGED, JUDGED_SHARE = 40_000, 0.05  # of a fifth's other facts, since evidence costs 100 times what distances do
-Arrays = dict[str, np.ndarray]
+type Arrays = dict[str, np.ndarray]
 
 
 def suspicion(trained: Trained, error_share: float) -> NDArray[np.float64]:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from kgstar.graph.facts import Ids, offsets_of, ranges
 from kgstar.graph.hashes import set_hashes
 
-Mask = NDArray[np.bool_]
+type Mask = NDArray[np.bool_]
 type Texts = pa.LargeStringArray
 _SHARD_SIZE = 1 << 15
 

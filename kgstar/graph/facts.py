@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Ids = NDArray[np.integer[Any]]
+type Ids = NDArray[np.integer[Any]]
 
 
 @dataclass(frozen=True)

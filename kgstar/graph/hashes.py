@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from kgstar.graph.facts import Ids
 
-Hashes = NDArray[np.uint64]
+type Hashes = NDArray[np.uint64]
 _IN_CACHE = 1 << 14
 
 

@@ -66,7 +66,7 @@ class LazyAdam:
         return {name: torch.from_numpy(state[0]) for name, state in states.items()}
 
 
-State = tuple[Array, Array, Array, Array, Array]  # values, momentum, variance, each row's last step, plan
+type State = tuple[Array, Array, Array, Array, Array]  # values, momentum, variance, each row's last step, plan
 
 
 @serial

@@ -11,7 +11,7 @@ from numba.extending import intrinsic, overload, register_jitable
 from numpy.typing import NDArray
 from torch import Tensor
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 f32 = np.float32
 ZERO, HALF, ONE, TWO = f32(0), f32(0.5), f32(1), f32(2)
 prange: Callable[[int], range] = numba.prange

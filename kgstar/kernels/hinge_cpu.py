@@ -7,7 +7,7 @@ from kgstar.kernels.compiled import ONE, TWO, ZERO, Array, array_of, inlined, in
 from kgstar.kernels.hinge import differentiable
 
 TILE, SLAB, QUESTIONS, DIMENSIONS = 512, 16, 128, 4
-Arrays = tuple[Array, ...]
+type Arrays = tuple[Array, ...]
 
 
 def _run_forward(*tensors: Tensor, squared: bool) -> None:

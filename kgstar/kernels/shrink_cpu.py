@@ -8,7 +8,7 @@ from torch import Tensor
 
 from kgstar.kernels.compiled import ONE, ZERO, Array, array_of, exp, f32, inner, prange, serial, sigmoid, threaded
 
-Arrays = tuple[Array, ...]
+type Arrays = tuple[Array, ...]
 
 
 def shrunken_box(anchors: Tensor, values: Tensor, angle: Tensor, *rest: Tensor) -> tuple[Tensor, ...]:

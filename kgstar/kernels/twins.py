@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 log = logging.getLogger("kgstar")
-Kernel = Callable[..., tuple[Tensor, ...]]
+type Kernel = Callable[..., tuple[Tensor, ...]]
 TOLERANCE = 1e-4
 COMPILING = {"enable_fp_fusion": True}  # for Triton twins: 3.9 warns where this is not said
 

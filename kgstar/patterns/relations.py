@@ -22,7 +22,7 @@ from kgstar.models.regions import Region
 from kgstar.training.embedding import Embedding
 from kgstar.training.layout import Batch
 
-Pattern = tuple[str, str, float, int, float]  # its name, the rule, fit, support, precision
+type Pattern = tuple[str, str, float, int, float]  # its name, the rule, fit, support, precision
 PROBES, NEIGHBOURS, MOST_ROLES, MOST_PATHS = 24, 24, 200, 2_000_000
 HOLDS, EXCLUDES = 0.6, 0.4
 SAMPLED_EDGES, OWN_ANSWERS = 4000, 16

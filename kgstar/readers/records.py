@@ -16,7 +16,7 @@ from kgstar.readers.layout import Layout, layout_of, roles_in
 from kgstar.readers.source import Source
 from kgstar.readers.tables import Row, read_rows
 
-Record = tuple[int, dict[str, Any]]
+type Record = tuple[int, dict[str, Any]]
 
 
 def read_jsonl(source: Source) -> Statements:

@@ -18,8 +18,8 @@ from kgstar.readers.dialect import LONG_QUOTE, OPAQUE
 from kgstar.readers.quads import TOO_LONG, cause_of
 from kgstar.readers.source import MAX_LINE_BYTES, Source, count_lines
 
-Parse = Callable[[bytes], Iterable[ox.Quad]]
-Blocks = Iterable[tuple[int, bytes]]
+type Parse = Callable[[bytes], Iterable[ox.Quad]]
+type Blocks = Iterable[tuple[int, bytes]]
 
 _MARK = "<urn:kgstar:damaged>"
 _SPACE = rb"(?:\s++|#[^\r\n]*+)*+"

@@ -15,7 +15,7 @@ from kgstar.readers.source import Source
 from kgstar.readers.wikibase_subset import NOT_WIKIBASE
 from kgstar.readers.wikibase_values import PREFIXES
 
-Row = tuple[int, list[str]]  # its line, and its cells
+type Row = tuple[int, list[str]]  # its line, and its cells
 _GAP = re.compile(r"\s*+(nan|n/a|null|#n/a|#[\w/]+[!?])?\s*", re.IGNORECASE)  # in a column that is a key
 _TRUTH = {"": True, "true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 

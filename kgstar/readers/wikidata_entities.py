@@ -15,7 +15,7 @@ from kgstar.readers import wikibase_values as values
 from kgstar.readers.rows import Rows
 from kgstar.readers.source import Options
 
-Empty = tuple[()]  # PHP writes an empty object as []
+type Empty = tuple[()]  # PHP writes an empty object as []
 _COMMONS = "https://commons.wikimedia.org/"
 _LINKS = frozenset({"url", "commonsMedia", "geo-shape", "tabular-data"})
 _RANKS = {"preferred": f"<{WIKIBASE}PreferredRank>", "deprecated": DEPRECATED, "normal": values.NORMAL}

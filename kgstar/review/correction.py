@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-Numbers = NDArray[np.float64]
+type Numbers = NDArray[np.float64]
 
 KNOTS = np.array([-3.0, -1.5, 0.0, 1.5, 3.0])  # log odds
 SHARED_SPREAD, OWN_SPREAD, REACH = 0.3, 0.6, 2.0  # in log odds too

@@ -23,7 +23,7 @@ _WORDS = {
 }
 _TITLE_ROWS = 20
 
-Rows = Iterable[tuple[str, Sequence[str]]]  # each with where it is, for a message
+type Rows = Iterable[tuple[str, Sequence[str]]]  # each with where it is, for a message
 
 
 def sheet(records: Iterable[dict[str, Any]]) -> bytes:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence, Set
 from kgstar.sparql.names import COMPARABLE, REIFIED, REIFIER, REIFIES
 from kgstar.sparql.syntax import Node, one_line, split, wrap
 
-Term = Sequence[Node]  # one token or bracket, or a function's name and its arguments
+type Term = Sequence[Node]  # one token or bracket, or a function's name and its arguments
 
 PARTS = {"SUBJECT", "PREDICATE", "OBJECT"}
 _COMPARISONS = {"=", "!=", "<", ">", "<=", ">="}

@@ -9,7 +9,7 @@ from pyoxigraph import BlankNode, DefaultGraph, Literal, NamedNode, Store, Tripl
 
 from kgstar.sparql import names
 
-Term = NamedNode | BlankNode | Literal | Triple
+type Term = NamedNode | BlankNode | Literal | Triple
 
 REIFIES = NamedNode(names.REIFIES[1:-1])
 

@@ -11,7 +11,7 @@ from kgstar.graph.questions import Questions
 from kgstar.kernels.ragged import members
 from kgstar.models.base import ENTITIES, Asked, Model, Table
 
-Rows = Callable[[str, Tensor | None], Tensor]
+type Rows = Callable[[str, Tensor | None], Tensor]
 
 
 @dataclass(frozen=True)

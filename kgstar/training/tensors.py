@@ -6,7 +6,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-Tensors = dict[str, Tensor]
+type Tensors = dict[str, Tensor]
 
 
 def on_host(tensors: Tensors) -> Tensors:

@@ -18,7 +18,7 @@ from kgstar.web.settings import Settings
 MOST_ROWS, MOST_ORDERED, MOST_RELATIONS = 1000, 200_000, 500
 THRESHOLDS = (0.9, 0.8, 0.5, 0.2)
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 Confidence = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Term = Annotated[str, msgspec.Meta(min_length=1)]

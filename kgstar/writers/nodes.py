@@ -14,7 +14,7 @@ from kgstar.writers.rows import batches
 from kgstar.writers.spelling import Prefixes, nested, parts, without_direction
 from kgstar.writers.turtle import in_graphs
 
-Quad = tuple[str, str, str, str]  # the graph is "" for the default one
+type Quad = tuple[str, str, str, str]  # the graph is "" for the default one
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,8 @@ MODEL = f"<{KGS}model>"
 STATEMENT = f"<{KGS}statement>"
 TERM_COLUMNS = ("subject", "predicate", "object", "key", "value")
 
-Triple = tuple[str, str, str]
-Pair = tuple[str, str]
+type Triple = tuple[str, str, str]
+type Pair = tuple[str, str]
 
 
 class Proposal(NamedTuple):

@@ -13,7 +13,7 @@ from kgstar.graph.statements import Flag, Statements
 BATCH = 50_000
 
 # Its number, subject, predicate, object, pairs, graph, reifier, and whether it is asserted. "" stands for none.
-Row = tuple[int, str, str, str, Sequence[tuple[str, str]], str, str, bool]
+type Row = tuple[int, str, str, str, Sequence[tuple[str, str]], str, str, bool]
 
 
 class Batch(NamedTuple):
