@@ -84,9 +84,8 @@ def only_decode(path: Path) -> None:
                 msgspec.json.decode(memoryview(line)[:-2])
 
 
-type Result = tuple[
-    str, float, str, float, str
-]  # what was timed and its seconds, the same for its yardstick, the target
+# What was timed and its seconds, the same for its yardstick, and the target.
+type Result = tuple[str, float, str, float, str]
 
 
 def turtle_results(dataset: Path, work: Path, repeats: int) -> Iterator[Result]:
